@@ -1,0 +1,34 @@
+"""Things that are slow to make and safe to lose: builds, downloads, program models."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+
+def cache_root() -> Path:
+    import platformdirs
+
+    chosen = os.environ.get("COACH_CACHE")
+    return Path(chosen).absolute() if chosen else platformdirs.user_cache_path("coverage-coach")
+
+
+def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
+    """The cache folder `name`, filled once however many processes ask at the same time.
+
+    It is filled in place, because compilers record absolute paths; a marker tells a finished
+    folder from one whose maker was killed.
+    """
+    folder = cache_root() / name
+    finished = folder / ".finished"
+    if not finished.exists():
+        import filelock
+
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(f"{folder}.lock"):
+            if not finished.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder)
+                finished.touch()
+    return folder

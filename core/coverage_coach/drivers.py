@@ -1,0 +1,160 @@
+"""The plugins of which a run has exactly one: target, coverage reader, analyser and executor."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Protocol
+
+from attrs import field, frozen
+
+from coverage_coach.execution import Execution, Watch
+from coverage_coach.grammar import Grammar, Hints
+from coverage_coach.program import Coverage, Program, Source
+from coverage_coach.scenario import File, Launch, Option, Scenario, Tls
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@frozen
+class Build:
+    """A server, built and ready to run. Its files live in the cache, never in the user's tree."""
+
+    #: A hash of the source, the build arguments and the toolchain.
+    id: str
+    #: A hash of the source alone.
+    source_id: str
+    folder: Path
+    #: What `Line.file` is relative to.
+    source_root: Path
+    #: Starts the plain coverage build, on which verdicts rest.
+    plain: tuple[str, ...]
+    #: Starts the build that also reports comparison operands. It has the same probes.
+    search: tuple[str, ...]
+    #: The only loadable modules that a scenario may use.
+    modules: Path | None = None
+    #: Variables that the server needs in order to run at all.
+    variables: Mapping[str, str] = field(factory=dict)
+    #: Whether a copy made by fork() works: one thread, and an event loop that survives it.
+    forkable: bool = False
+
+
+@frozen
+class Setup:
+    """What to add at the end of a launch to switch on one facility of the server."""
+
+    options: tuple[Option, ...] = ()
+    files: tuple[File, ...] = ()
+    #: What clients must then use to connect; for a peer, what the player must answer with.
+    tls: Tls | None = None
+    #: Whether the server then dials `PEER_PORT`.
+    dials: bool = False
+
+
+class Target(Protocol):
+    """The entry-point group `coverage_coach.target`: how to operate one server.
+
+    It holds no scenario aimed at a line, and no list of the server's options.
+    """
+
+    #: The names of the drivers to compose it with.
+    protocol: str
+    reader: str
+    analyser: str | None
+    executor: str
+    #: Where analysis starts: function names by role. The analyser defines the roles.
+    roots: Mapping[str, Sequence[str]]
+    #: The signals to which it does more than die.
+    signals: Sequence[str]
+    #: Which of FILE, RESTART, PEER, TLS, MODULE and SOCKET (more listeners) `setup` can give.
+    facilities: Sequence[Source]
+    #: The formats that `side_file` can write.
+    file_formats: Sequence[str]
+
+    def build(self, source: Path | None, arguments: Sequence[str]) -> Build:
+        """Build the user's source, or the pinned release, or find that build in the cache."""
+
+    def baseline(self) -> Launch:
+        """The launch of the baseline harness: one listener, open to everyone."""
+
+    def config_files(self, options: Sequence[Option]) -> Sequence[File]:
+        """The options in the server's own syntax, in the files that the baseline launch names."""
+
+    def setup(self, facility: Source, rng: Random, plain: bool = False) -> Setup:
+        """A random way to switch on a facility; with `plain`, the simplest that works."""
+
+    def side_file(self, format: str, name: str, rng: Random, hints: Hints) -> File:
+        """A random file, mostly valid, that agrees with the names that the grammar uses."""
+
+
+class Meter(Protocol):
+    """Turns what one program leaves behind into coverage."""
+
+    #: Arrays of 64-bit counters to collect from the process as it exits, each as (offset from the
+    #: executable's load address, number of counters). Empty if the program writes files itself.
+    spans: Sequence[tuple[int, int]]
+
+    def variables(self, folder: Path) -> Mapping[str, str]:
+        """The environment that makes the program write its coverage into `folder`."""
+
+    def read(self, folder: Path, harvests: "Sequence[NDArray[np.uint32]]") -> Coverage:
+        """The coverage of one scenario. Removes any file that it read.
+
+        There is one harvest for each process that exited: rows of (position, count) for the
+        counters that are not zero, where positions run through all the spans in order.
+        """
+
+    def lines_at(self, addresses: "NDArray[np.uint32]") -> "NDArray[np.int32]":
+        """The line at each offset from the executable's load address, or -1."""
+
+
+class CoverageReader(Protocol):
+    """The entry-point group `coverage_coach.reader`."""
+
+    def program(self, build: Build) -> Program:
+        """Every line, block, guard and arm, counted as the coverage tool counts them."""
+
+    def meter(self, build: Build, command: Sequence[str]) -> Meter:
+        """A meter for `build.plain` or `build.search`."""
+
+
+class Analyser(Protocol):
+    """The entry-point group `coverage_coach.analyser`."""
+
+    def analyse(
+        self, build: Build, program: Program, roots: Mapping[str, Sequence[str]]
+    ) -> Program:
+        """The same program, index for index, with calls, conditions and origins filled in."""
+
+
+@frozen(eq=False)
+class Subject:
+    """The server under test, and everything that is known about it before a run."""
+
+    target: Target
+    grammar: Grammar
+    reader: CoverageReader
+    build: Build
+    program: Program
+
+
+class Executor(Protocol):
+    """The entry-point group `coverage_coach.executor`. One process uses one at a time."""
+
+    def __init__(self, subject: Subject) -> None: ...
+
+    @staticmethod
+    def isolate() -> None:
+        """Confine and tune the calling process, for good. A worker calls this once, first."""
+
+    def search(self, scenario: Scenario, watch: Watch | None = None) -> Execution:
+        """Play as fast as possible. The result is a hint, never evidence."""
+
+    def replay(self, scenario: Scenario, binary: Path | None = None) -> Execution:
+        """Play in a newly started process of the plain build.
+
+        With `binary`, play on the user's own build, which keeps its counters to itself.
+        """
+
+    def close(self) -> None: ...

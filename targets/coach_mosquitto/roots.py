@@ -1,0 +1,5 @@
+"""Where analysis starts: function names by role."""
+
+from collections.abc import Mapping, Sequence
+
+ROOTS: Mapping[str, Sequence[str]] = {}

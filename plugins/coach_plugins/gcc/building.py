@@ -1,0 +1,150 @@
+"""Building a server twice: plain, for evidence, and with traced comparisons, for search."""
+
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from attrs import field, frozen
+
+from coach_plugins.gcc.notes import OLDEST_GCC, read_notes
+from coach_plugins.gcc.tools import SEARCH_PATHS, require_tool, run_tool, tool_environment
+from coach_plugins.gcc.units import linked_units
+from coach_plugins.sources import SourceTree
+from coverage_coach import Build, CoachError, cached_folder
+
+_COMPILE = "-O0 -g --coverage"
+_STUB = "coach_comparisons"
+#: The flags of each variant. At -O0 gcc leaves strcmp and memcmp as calls, except where it folds
+#: them to a comparison of bytes, which is traced. -fno-builtin would change the flow graph.
+_VARIANTS = {
+    "plain": {"CFLAGS": f"{_COMPILE} -fdump-tree-ssa-lineno-uid", "LDFLAGS": "--coverage"},
+    "search": {
+        "CFLAGS": f"{_COMPILE} -fsanitize-coverage=trace-cmp",
+        "LDFLAGS": f"--coverage -Wl,--push-state,--no-as-needed -l{_STUB} -Wl,--pop-state",
+    },
+}
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)[:+]?=(.*)", re.DOTALL)
+#: The cause of a failed build, as the compiler, the linker or make puts it.
+_CAUSE = re.compile(
+    r"^.*(?:\berror: |undefined reference|multiple definition|cannot find -l|\*\*\* ).*", re.M
+)
+_MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
+
+
+@frozen
+class Recipe:
+    """How to build one server with make, which must honour CC, CFLAGS and LDFLAGS."""
+
+    name: str
+    #: What to make, in order: (folder in the tree, goal). The last goal is the executable.
+    goals: Sequence[tuple[str, str]]
+    #: Make variables. The user's arguments override them.
+    variables: Mapping[str, str] = field(factory=dict)
+    #: The package to install when a header is missing, by the start of the header's name.
+    packages: Mapping[str, str] = field(factory=dict)
+
+
+def is_build_input(name: str) -> bool:
+    return name.endswith((".c", ".h", ".inc", ".def", ".mk", ".sh", "Makefile", "makefile"))
+
+
+def build_server(tree: SourceTree, recipe: Recipe, arguments: Sequence[str]) -> Build:
+    """Build both variants, or find them in the cache. `arguments` are NAME=VALUE, for make."""
+    variables = {"CC": "gcc", **recipe.variables, **dict(map(_assignment, arguments))}
+    compiler = variables["CC"].split() or ["gcc"]
+    inputs = (
+        (tree.id, recipe.goals, sorted(variables.items()), _VARIANTS),
+        (run_tool(*compiler, "--version"), [os.environ.get(name) for name in SEARCH_PATHS]),
+    )
+    build_id = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+    executable = Path(*recipe.goals[-1])
+
+    def fill(folder: Path) -> None:
+        require_tool("make")
+        _check_compiler(compiler)
+        stub = Path(__file__).with_name("comparisons.c")
+        run_tool(*compiler, "-O2", "-shared", "-fPIC", stub, "-o", folder / f"lib{_STUB}.so")
+        for variant in _VARIANTS:
+            tree.copy_to(folder / variant)
+            _make(folder.resolve(), variant, recipe, variables)
+        _check_same_counters(*(folder / variant / executable for variant in _VARIANTS))
+
+    folder = cached_folder(f"builds/{recipe.name}-{build_id}", fill).resolve()
+    return Build(
+        id=build_id,
+        source_id=tree.id,
+        folder=folder,
+        source_root=folder / "plain",
+        plain=(str(folder / "plain" / executable),),
+        search=(str(folder / "search" / executable),),
+    )
+
+
+def _assignment(argument: str) -> tuple[str, str]:
+    if match := _ASSIGNMENT.fullmatch(argument):
+        return match[1], match[2]
+    raise CoachError(f"the build argument {argument!r} is not of the form NAME=VALUE")
+
+
+def _check_compiler(compiler: Sequence[str]) -> None:
+    # clang claims to be gcc 4.
+    release = run_tool(*compiler, "-E", "-P", "-", text="__GNUC__").strip()
+    if not release.isdigit() or int(release) < OLDEST_GCC:
+        raise CoachError(f"the compiler {' '.join(compiler)} is not gcc {OLDEST_GCC} or newer")
+
+
+def _make(folder: Path, variant: str, recipe: Recipe, variables: Mapping[str, str]) -> None:
+    # The user's own flags come first, so that ours win where they disagree.
+    flags = {
+        name: f"{variables.get(name, '')} {ours}".lstrip()
+        for name, ours in _VARIANTS[variant].items()
+    }
+    assignments = [f"{name}={value}" for name, value in {**variables, **flags}.items()]
+    environment = tool_environment()
+    if variant == "search":
+        # Unlike flags, variables need no quoting for make, the shell and the linker in turn.
+        libraries = os.pathsep.join(filter(None, (str(folder), environment.get("LIBRARY_PATH"))))
+        environment |= {"LIBRARY_PATH": libraries, "LD_RUN_PATH": str(folder)}
+    jobs = len(os.sched_getaffinity(0))
+    log = folder / f"{variant}.log"
+    for subfolder, goal in recipe.goals:
+        with log.open("ab") as output:
+            done = subprocess.run(
+                ["make", f"-j{jobs}", "--output-sync", "-C", subfolder, goal, *assignments],
+                cwd=folder / variant,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        if done.returncode:
+            cause = _cause(log.read_text(errors="replace"), recipe)
+            raise CoachError(f"{recipe.name} does not build: {cause} (the whole log is {log})")
+
+
+def _cause(log: str, recipe: Recipe) -> str:
+    found = _CAUSE.search(log)
+    cause = found[0].strip() if found else "make failed"
+    if header := _MISSING_HEADER.search(cause):
+        for start, package in {"stdio.h": "libc6-dev", **recipe.packages}.items():
+            if header[1].startswith(start):
+                return f"{cause}; install the package {package}"
+    return cause
+
+
+def _check_same_counters(plain: Path, search: Path) -> None:
+    plain_graphs, search_graphs = (
+        [
+            (function.name, function.arcs)
+            for unit in linked_units(executable)
+            for function in read_notes(unit.notes).functions
+        ]
+        for executable in (plain, search)
+    )
+    if not plain_graphs:
+        raise CoachError(f"{plain} has no coverage counters: its makefile must honour CFLAGS")
+    if plain_graphs != search_graphs:
+        raise CoachError(f"{plain} and {search} were built from one source but differ in shape")

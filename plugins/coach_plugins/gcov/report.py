@@ -1,0 +1,44 @@
+"""An independent count: the .gcda files that runs left, read by gcovr."""
+
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from coach_plugins.gcc import compiled_units, run_tool
+from coverage_coach import Build, CoachError
+
+
+class LineCount(NamedTuple):
+    hits: int
+    #: In the order of the program's arms on that line.
+    branches: tuple[int, ...]
+
+
+def count_files(build: Build, counters: Path) -> dict[tuple[str, int], LineCount]:
+    if not counters.is_dir():
+        raise CoachError(f"{counters} is not a folder of .gcda files")
+    # gcov wants each counter file beside its notes, and the build is shared: so use copies.
+    with tempfile.TemporaryDirectory() as scratch:
+        for index, unit in enumerate(compiled_units(build)):
+            folder = Path(scratch, str(index))
+            folder.mkdir()
+            shutil.copy(unit.notes, folder)
+            data = unit.notes.with_suffix(".gcda")
+            if (written := counters / data.relative_to(data.anchor)).exists():
+                shutil.copy(written, folder)
+        report = run_tool(
+            *(sys.executable, "-m", "gcovr", "--root", build.source_root, scratch),
+            *("--gcov-object-directory", scratch, "--json", "-"),
+        )
+    counts: dict[tuple[str, int], LineCount] = {}
+    for file in json.loads(report)["files"]:
+        for line in file["lines"]:
+            # A line that several functions share is listed once for each.
+            place = (file["file"], line["line_number"])
+            count, branches = counts.get(place, (0, ()))
+            branches += tuple(branch["count"] for branch in line["branches"])
+            counts[place] = LineCount(count + line["count"], branches)
+    return counts

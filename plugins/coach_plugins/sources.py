@@ -1,0 +1,118 @@
+"""A user's source, as a folder or a tarball: read once, named by its content, never written to."""
+
+import hashlib
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from attrs import frozen
+
+from coverage_coach import CoachError, cache_root, cached_folder
+
+#: What builds, runs and editors leave in a tree.
+_LEFTOVERS = (
+    *(".o", ".a", ".so", ".d", ".gch", ".pyc", ".gcno", ".gcda", ".gcov", ".ssa"),
+    *(".log", ".orig", ".rej", "~"),
+)
+_EXECUTABLE_MAGIC = b"\x7fELF"
+#: Files that mark a folder as some tool's own.
+_TOOL_FOLDER_MARKS = frozenset({"CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg"})
+
+
+class Entry(NamedTuple):
+    data: bytes
+    executable: bool
+
+
+@frozen
+class SourceTree:
+    """The files are held in memory, so that what is built is what was hashed."""
+
+    id: str
+    files: Mapping[str, Entry]
+
+    def copy_to(self, folder: Path) -> None:
+        now = int(time.time())
+        for name, entry in self.files.items():
+            path = folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(entry.data)
+            if entry.executable:
+                path.chmod(0o755)
+            # With equal times, make sees no reason to regenerate a file that came with the tree.
+            os.utime(path, (now, now))
+
+
+def read_source(source: Path, is_code: Callable[[str], bool]) -> SourceTree:
+    """Everything but leftovers, hidden files and the top-level folders that hold no code.
+
+    Leaving those folders out means that results kept inside the tree do not change its id.
+    `is_code` is given a file's path in the tree.
+    """
+    try:
+        if not source.is_dir() and not source.is_file():
+            raise CoachError(f"the source {source} is not a folder or a tarball that exists")
+        root = source if source.is_dir() else _unpacked(source)
+        cache = os.path.realpath(cache_root())
+        names = sorted(_walk(os.path.realpath(root), "", frozenset({cache})))
+        with_code = {name.partition("/")[0] for name in names if is_code(name)}
+        files = {}
+        digest = hashlib.sha256()
+        for name in names:
+            if "/" in name and name.partition("/")[0] not in with_code:
+                continue
+            with open(f"{root}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (3 times as fast)
+                if (start := file.read(len(_EXECUTABLE_MAGIC))) == _EXECUTABLE_MAGIC:
+                    continue
+                data = start + file.read()
+                files[name] = Entry(data, bool(os.fstat(file.fileno()).st_mode & 0o100))
+            digest.update(b"%b\0%d\0%b" % (os.fsencode(name), len(data), data))
+    except OSError as error:
+        raise CoachError(f"cannot read the source {source}: {error}") from error
+    return SourceTree(digest.hexdigest()[:16], files)
+
+
+def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
+    """Links are followed, except into `barred` folders, which include those above this one."""
+    entries = list(os.scandir(folder))
+    if prefix and any(entry.name in _TOOL_FOLDER_MARKS for entry in entries):
+        return
+    barred |= {folder}
+    for entry in entries:
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            real = os.path.realpath(entry) if entry.is_symlink() else entry.path
+            if real not in barred:
+                yield from _walk(real, f"{prefix}{entry.name}/", barred)
+        elif entry.is_file() and not entry.name.endswith(_LEFTOVERS):
+            yield prefix + entry.name
+
+
+def _unpacked(tarball: Path) -> Path:
+    def unpack(folder: Path) -> None:
+        # tar writes nothing outside the folder, through `..`, absolute names or links. Python's
+        # tarfile promises that only from 3.11.4.
+        options = ("--no-same-owner", "--no-same-permissions")
+        done = subprocess.run(
+            ["tar", "-xf", tarball.absolute(), "-C", folder, *options],
+            capture_output=True,
+            errors="replace",
+        )
+        if done.returncode:
+            reason = done.stderr.partition("\n")[0]
+            raise CoachError(f"the source {tarball} is not a usable tarball ({reason})")
+        for path in list(folder.rglob("*")):
+            if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(
+                folder.resolve()
+            ):
+                path.unlink()
+
+    with tarball.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    folder = cached_folder(f"unpacked/{digest}", unpack)
+    top = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    return top[0] if len(top) == 1 and top[0].is_dir() else folder

@@ -53,8 +53,10 @@ def read_source(source: Path, is_code: Callable[[str], bool]) -> SourceTree:
     `is_code` is given a file's path in the tree.
     """
     try:
+        if not source.exists():
+            raise CoachError(f"the source {source} does not exist")
         if not source.is_dir() and not source.is_file():
-            raise CoachError(f"the source {source} is not a folder or a tarball that exists")
+            raise CoachError(f"the source {source} is neither a folder nor a tarball")
         root = source if source.is_dir() else _unpacked(source)
         cache = os.path.realpath(cache_root())
         names = sorted(_walk(os.path.realpath(root), "", frozenset({cache})))
@@ -102,14 +104,13 @@ def _unpacked(tarball: Path) -> Path:
             capture_output=True,
             errors="replace",
         )
-        if done.returncode:
-            reason = done.stderr.partition("\n")[0]
+        if done.returncode or not any(folder.iterdir()):
+            reason = done.stderr.partition("\n")[0] or "it is empty"
             raise CoachError(f"the source {tarball} is not a usable tarball ({reason})")
-        for path in list(folder.rglob("*")):
-            if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(
-                folder.resolve()
-            ):
-                path.unlink()
+        links = [path for path in folder.rglob("*") if path.is_symlink()]
+        for link in links:
+            if not Path(os.path.realpath(link)).is_relative_to(folder.resolve()):
+                link.unlink()
 
     with tarball.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -39,7 +39,7 @@ class Recipe:
     """How to build one server with make, which must honour CC, CFLAGS and LDFLAGS."""
 
     name: str
-    #: What to make, in order: (folder in the tree, goal). The last goal is the executable.
+    #: The files to make, in order, each as (folder in the tree, name). The last is the executable.
     goals: Sequence[tuple[str, str]]
     #: Make variables. The user's arguments override them.
     variables: Mapping[str, str] = field(factory=dict)
@@ -65,8 +65,7 @@ def build_server(tree: SourceTree, recipe: Recipe, arguments: Sequence[str]) -> 
     def fill(folder: Path) -> None:
         require_tool("make")
         _check_compiler(compiler)
-        stub = Path(__file__).with_name("comparisons.c")
-        run_tool(*compiler, "-O2", "-shared", "-fPIC", stub, "-o", folder / f"lib{_STUB}.so")
+        _build_stub(compiler, folder.resolve() / f"lib{_STUB}.so")
         for variant in _VARIANTS:
             tree.copy_to(folder / variant)
             _make(folder.resolve(), variant, recipe, variables)
@@ -96,6 +95,13 @@ def _check_compiler(compiler: Sequence[str]) -> None:
         raise CoachError(f"the compiler {' '.join(compiler)} is not gcc {OLDEST_GCC} or newer")
 
 
+def _build_stub(compiler: Sequence[str], library: Path) -> None:
+    # With its whole path as its name, the loader finds it whatever run path the server has.
+    name = ("-Xlinker", f"-soname={library}")
+    source = Path(__file__).with_name("comparisons.c")
+    run_tool(*compiler, "-O2", "-shared", "-fPIC", *name, source, "-o", library)
+
+
 def _make(folder: Path, variant: str, recipe: Recipe, variables: Mapping[str, str]) -> None:
     # The user's own flags come first, so that ours win where they disagree.
     flags = {
@@ -107,7 +113,7 @@ def _make(folder: Path, variant: str, recipe: Recipe, variables: Mapping[str, st
     if variant == "search":
         # Unlike flags, variables need no quoting for make, the shell and the linker in turn.
         libraries = os.pathsep.join(filter(None, (str(folder), environment.get("LIBRARY_PATH"))))
-        environment |= {"LIBRARY_PATH": libraries, "LD_RUN_PATH": str(folder)}
+        environment["LIBRARY_PATH"] = libraries
     jobs = len(os.sched_getaffinity(0))
     log = folder / f"{variant}.log"
     for subfolder, goal in recipe.goals:
@@ -123,6 +129,8 @@ def _make(folder: Path, variant: str, recipe: Recipe, variables: Mapping[str, st
         if done.returncode:
             cause = _cause(log.read_text(errors="replace"), recipe)
             raise CoachError(f"{recipe.name} does not build: {cause} (the whole log is {log})")
+        if not (folder / variant / subfolder / goal).is_file():
+            raise CoachError(f"{recipe.name}'s makefile made no {goal} (the whole log is {log})")
 
 
 def _cause(log: str, recipe: Recipe) -> str:

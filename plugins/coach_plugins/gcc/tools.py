@@ -7,7 +7,7 @@ from pathlib import Path
 
 from coverage_coach import CoachError
 
-_PACKAGES = {"readelf": "binutils", "addr2line": "binutils", "gcov": "gcc"}
+_PACKAGES = {"readelf": "binutils", "gcov": "gcc"}
 
 #: What a toolchain in an unusual place needs. Anything else, such as a shell's CFLAGS or an outer
 #: make's MAKEFLAGS, would change a build without changing its id.
@@ -25,11 +25,11 @@ def require_tool(name: str) -> None:
         raise CoachError(f"{name} is not installed: install the package {package}")
 
 
-def run_tool(*command: str | Path, text: str = "") -> str:
+def run_tool(*command: str | Path, text: str = "", cwd: Path | None = None) -> str:
     """What the command prints when it is given `text`."""
     require_tool(str(command[0]))
     done = subprocess.run(
-        command, input=text, capture_output=True, errors="replace", env=tool_environment()
+        command, input=text, capture_output=True, errors="replace", env=tool_environment(), cwd=cwd
     )
     if done.returncode:
         reason = done.stderr.strip().partition("\n")[0] or f"exit status {done.returncode}"

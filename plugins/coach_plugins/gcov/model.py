@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -25,19 +25,14 @@ class Definition:
     units: list[int]
 
 
-def file_namer(root: Path) -> Callable[[Path, str], str]:
-    """Names a compiler's file from the source root. Files outside it get an empty name."""
+def definitions(units: Sequence[Notes], root: Path) -> list[Definition]:
+    """The functions that reports count: not the compiler's own, nor those of system headers."""
 
     @cache
     def name(directory: Path, file: str) -> str:
         path = Path(os.path.normpath(directory / file))
         return str(path.relative_to(root)) if path.is_relative_to(root) else ""
 
-    return name
-
-
-def definitions(units: Sequence[Notes], root: Path) -> list[Definition]:
-    name = file_namer(root)
     found: list[Definition] = []
     namesakes: defaultdict[str, list[Definition]] = defaultdict(list)
     for index, unit in enumerate(units):

@@ -39,7 +39,8 @@ class GcovReader:
             return {path.stem: np.load(path) for path in folder.glob("*.npy")}
 
         def lines() -> Tables:
-            return line_table(executable, _root(build, executable), self.program(build))
+            found, _, symbols = _read(build, executable)
+            return line_table(executable, found, symbols, self.program(build))
 
         return GcovMeter(
             tables("meter", lambda: meter_tables(*_read(build, executable))),

@@ -20,19 +20,18 @@ class LineCount(NamedTuple):
 def count_files(build: Build, counters: Path) -> dict[tuple[str, int], LineCount]:
     if not counters.is_dir():
         raise CoachError(f"{counters} is not a folder of .gcda files")
-    # gcov wants each counter file beside its notes, and the build is shared: so use copies.
+    # gcov wants each counter file beside its notes, and the build is shared: so work on a copy.
     with tempfile.TemporaryDirectory() as scratch:
-        for index, unit in enumerate(compiled_units(build)):
-            folder = Path(scratch, str(index))
-            folder.mkdir()
+        root = Path(scratch, "source").resolve()
+        products = shutil.ignore_patterns("*.o", "*.ssa", "*.gcno", "*.gcda")
+        shutil.copytree(build.source_root, root, ignore=products)
+        for unit in compiled_units(build):
+            folder = root / unit.notes.parent.relative_to(build.source_root)
             shutil.copy(unit.notes, folder)
             data = unit.notes.with_suffix(".gcda")
             if (written := counters / data.relative_to(data.anchor)).exists():
                 shutil.copy(written, folder)
-        report = run_tool(
-            *(sys.executable, "-m", "gcovr", "--root", build.source_root, scratch),
-            *("--gcov-object-directory", scratch, "--json", "-"),
-        )
+        report = run_tool(sys.executable, "-m", "gcovr", "--json", "-", cwd=root)
     counts: dict[tuple[str, int], LineCount] = {}
     for file in json.loads(report)["files"]:
         for line in file["lines"]:

@@ -17,30 +17,36 @@ _COUNTERS_PREFIX = "__gcov0."
 class UnitSymbols:
     #: The address and the length of each function's array of counters.
     counters: dict[str, tuple[int, int]] = field(factory=dict)
-    static_functions: set[str] = field(factory=set)
+    static_functions: dict[str, range] = field(factory=dict)
 
 
 @frozen
 class Symbols:
     """Addresses are offsets from the load address."""
 
+    #: Where the linker expects the file's start: zero if it is position-independent.
+    base: int
+    global_functions: dict[str, range]
     units: Sequence[UnitSymbols]
     exported: frozenset[str]
     #: The addresses of all variables other than counters, in order.
     variables: Sequence[int]
 
+    def code(self, unit: int, function: str) -> range:
+        static = self.units[unit].static_functions.get(function)
+        return static or self.global_functions.get(function, range(0))
 
-def link_address(executable: Path) -> int:
-    """Where the linker expects the file's start: zero, unless it is not position-independent."""
+
+def _link_address(executable: Path) -> int:
     rows = map(str.split, run_tool("readelf", "-W", "--segments", executable).splitlines())
     return min(int(row[2], 16) for row in rows if row[:1] == ["LOAD"])
 
 
 def read_symbols(executable: Path, notes: Sequence[Notes]) -> Symbols:
     """`notes` are in link order, and `Symbols.units` matches them one for one."""
-    base = link_address(executable)
+    base = _link_address(executable)
     files = [UnitSymbols()]
-    exported, variables = set(), []
+    exported, variables, functions = set(), [], {}
     dynamic = False
     for row in run_tool("readelf", "-W", "--syms", executable).splitlines():
         match row.split():
@@ -50,14 +56,21 @@ def read_symbols(executable: Path, notes: Sequence[Notes]) -> Symbols:
                 exported.add(name.partition("@")[0])
             case [_, _, _, "FILE", *_]:
                 files.append(UnitSymbols())
-            case [_, _, _, "FUNC", "LOCAL", *_, name]:
-                files[-1].static_functions.add(name)
+            case [_, value, size, "FUNC", binding, *_, section, name] if section.isdigit():
+                start = int(value, 16) - base
+                code = range(start, start + int(size, 0))
+                if binding == "LOCAL":
+                    files[-1].static_functions[name] = code
+                # The linker makes hidden functions local too, and lists them apart from their unit.
+                if binding != "LOCAL" or name not in functions:
+                    functions[name] = code
             case [_, value, size, "OBJECT", *_, name] if name.startswith(_COUNTERS_PREFIX):
                 array = (int(value, 16) - base, int(size, 0) // COUNTER_BYTES)
                 files[-1].counters[name.removeprefix(_COUNTERS_PREFIX)] = array
             case [_, value, _, "OBJECT", *_]:
                 variables.append(int(value, 16) - base)
-    return Symbols(_match(executable, files, notes), frozenset(exported), sorted(variables))
+    units = _match(executable, files, notes)
+    return Symbols(base, functions, units, frozenset(exported), sorted(variables))
 
 
 def _match(

@@ -1,0 +1,58 @@
+"""Runs each analysis, and writes what it finds into the reader's program."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import structlog
+from attrs import evolve
+
+from coach_plugins.gimple.conditions import Describer, label
+from coach_plugins.gimple.dump import parse_dumps
+from coach_plugins.gimple.image import read_variables
+from coach_plugins.gimple.join import Joined, join
+from coach_plugins.gimple.links import Links
+from coverage_coach import Build, Program
+
+log = structlog.get_logger()
+
+
+def annotate(
+    build: Build, program: Program, dumps: Sequence[str], roots: Mapping[str, Sequence[str]]
+) -> Program:
+    routines = parse_dumps(dumps)
+    joined = join(program, routines)
+    if left_out := set(range(len(program.functions))) - set(joined.functions.values()):
+        names = sorted(program.functions[index].name for index in left_out)
+        log.warning("gcc's dump and gcov disagree on the shape of functions", functions=names)
+    links = Links(routines, read_variables(Path(build.plain[0])))
+    describer = Describer(links, build.source_root)
+    guards, arms = list(program.guards), list(program.arms)
+    for index, guard in enumerate(guards):
+        for number in guard.arms:
+            if edge := joined.edges.get((guard.block, arms[number].target)):
+                arms[number] = evolve(arms[number], label=label(edge))
+        if edge and (branch := edge.source.branch):
+            guards[index] = describer.describe(guard, branch, program.lines[guard.line].file)
+    calls = _calls(joined, links)
+    blocks = [
+        evolve(block, calls=tuple(sorted(calls[index])))
+        for index, block in enumerate(program.blocks)
+    ]
+    return evolve(program, blocks=tuple(blocks), guards=tuple(guards), arms=tuple(arms))
+
+
+def _calls(joined: Joined, links: Links) -> Mapping[int, set[int]]:
+    """By block. A function that did not join still makes its calls, and can still be called."""
+    program, by_name = joined.program, defaultdict(list)
+    for index, function in enumerate(program.functions):
+        by_name[function.name].append(index)
+    calls = defaultdict(set)
+    for statement, callees in (*links.callees.items(), *links.callbacks.items()):
+        block = joined.block_of(statement)
+        owners = by_name[statement.node.routine.name]
+        for caller in [program.functions[f].entry for f in owners] if block is None else [block]:
+            for callee in callees:
+                known = joined.functions.get(callee)
+                calls[caller].update(by_name[callee.name] if known is None else [known])
+    return calls

@@ -1,13 +1,40 @@
 """How to operate mosquitto."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from random import Random
 
+from attrs import evolve
+
+from coach_mosquitto.access import acl_file, file_setup, password_file, psk_file
+from coach_mosquitto.bridges import peer_setup
 from coach_mosquitto.build import build_broker
-from coach_mosquitto.config import BASELINE, CONFIG_NAME, render
+from coach_mosquitto.config import BASELINE, CONFIG_NAME, config_file, render
+from coach_mosquitto.listeners import socket_setup, tls_setup
+from coach_mosquitto.modules import build_modules, module_setup
+from coach_mosquitto.pem import PEM_FORMATS, pem_file
+from coach_mosquitto.persistence import database, restart_setup
 from coach_mosquitto.roots import ROOTS
 from coverage_coach import Build, CoachError, File, Hints, Launch, Option, Setup, Source
+
+_SETUPS: Mapping[Source, Callable[[Random, bool], Setup]] = {
+    Source.FILE: file_setup,
+    Source.RESTART: restart_setup,
+    Source.SOCKET: socket_setup,
+    Source.PEER: peer_setup,
+    Source.TLS: tls_setup,
+    Source.MODULE: module_setup,
+}
+
+_WRITERS: Mapping[str, Callable[[Random, Hints], bytes]] = {
+    "acl": acl_file,
+    "password": password_file,
+    "psk": psk_file,
+    "config": config_file,
+    "persistence": database,
+    **{format: partial(pem_file, format) for format in PEM_FORMATS},
+}
 
 
 class Mosquitto:
@@ -17,11 +44,14 @@ class Mosquitto:
     executor: str = "lockstep"
     roots: Mapping[str, Sequence[str]] = ROOTS
     signals: Sequence[str] = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGINT", "SIGTERM")
-    facilities: Sequence[Source] = ()
-    file_formats: Sequence[str] = ()
+    facilities: Sequence[Source] = tuple(_SETUPS)
+    file_formats: Sequence[str] = tuple(_WRITERS)
 
     def build(self, source: Path | None, arguments: Sequence[str]) -> Build:
-        return build_broker(source, arguments)
+        build = build_broker(source, arguments)
+        modules = build_modules(build)
+        self.facilities = tuple(f for f in _SETUPS if modules or f is not Source.MODULE)
+        return evolve(build, modules=modules)
 
     def baseline(self) -> Launch:
         return BASELINE
@@ -30,7 +60,13 @@ class Mosquitto:
         return (File(CONFIG_NAME, render(options), "config"),)
 
     def setup(self, facility: Source, rng: Random, plain: bool = False) -> Setup:
-        raise CoachError(f"mosquitto has no facility '{facility}'")
+        if facility not in _SETUPS:
+            raise CoachError(f"mosquitto has no facility '{facility}'; it has {', '.join(_SETUPS)}")
+        return _SETUPS[facility](rng, plain)
 
     def side_file(self, format: str, name: str, rng: Random, hints: Hints) -> File:
-        raise CoachError(f"mosquitto has no file format '{format}'")
+        if format not in _WRITERS:
+            raise CoachError(
+                f"mosquitto has no file format '{format}'; it has {', '.join(_WRITERS)}"
+            )
+        return File(name, _WRITERS[format](rng, hints), format)

@@ -1,0 +1,85 @@
+"""More listeners, and TLS on the listener that was declared last."""
+
+from collections.abc import Sequence
+from functools import cache
+from random import Random
+
+from attrs import evolve
+
+from coach_mosquitto.access import USERS, psk_file, psk_of
+from coach_mosquitto.chance import pick, times, usual
+from coach_mosquitto.pem import fitting_file, presenting, revoked_client, server, stranger
+from coach_plugins.tls import issue
+from coverage_coach import File, Hints, Option, Setup, Tls
+
+#: Enough for two setups in one launch to collide only rarely.
+_PORTS = range(1884, 1984)
+
+_LISTENERS = ("{} 127.0.0.1", "{} ::1", "{}", "0 {}.sock", "{} localhost", "{} # any address")
+
+PSK_HINT = Option("psk_hint", "hint")
+_IDENTITY_AS_NAME = Option("use_identity_as_username", "true")
+_SUBJECT_AS_NAME = Option("use_subject_as_username", "true")
+
+
+def socket_setup(rng: Random, plain: bool) -> Setup:
+    if plain:
+        return Setup((Option("listener", _LISTENERS[0].format(_PORTS[0])),))
+    ports = rng.sample(_PORTS, len(times(rng, 1, 2)))
+    return Setup(tuple(Option("listener", usual(rng, _LISTENERS).format(port)) for port in ports))
+
+
+def tls_setup(rng: Random, plain: bool) -> Setup:
+    if plain:
+        # The client's certificate is asked for only once an option requires it.
+        return certificate_setup()
+    return _psk_setup(rng) if rng.random() < 0.35 else _varied_certificate_setup(rng)
+
+
+@cache
+def certificate_setup() -> Setup:
+    files = tuple(fitting_file(format) for format in ("ca", "certificate", "key"))
+    names = ("cafile", "certfile", "keyfile")
+    options = tuple(Option(name, file.name) for name, file in zip(names, files, strict=True))
+    return Setup(options, files, presenting(issue(USERS[0])))
+
+
+def psk_client(rng: Random) -> Tls:
+    identity = usual(rng, USERS)
+    key = psk_of(identity)
+    if rng.random() < 0.12:
+        identity, key = pick(rng, ((identity, psk_of("wrong")), ("unknown", key), ("\x01", key)))
+    return Tls(psk_identity=identity, psk=key, max_version="1.2" if rng.random() < 0.7 else "1.3")
+
+
+def _psk_setup(rng: Random) -> Setup:
+    options = [PSK_HINT, Option("psk_file", "psk")]
+    if rng.random() < 0.5:
+        options.append(usual(rng, (_IDENTITY_AS_NAME, _SUBJECT_AS_NAME)))
+    return Setup(tuple(options), (File("psk", psk_file(rng, Hints()), "psk"),), psk_client(rng))
+
+
+def _varied_certificate_setup(rng: Random) -> Setup:
+    base = certificate_setup()
+    options, files = list(base.options), list(base.files)
+    if rng.random() < 0.75:
+        options.append(Option("require_certificate", "true"))
+    if rng.random() < 0.6:
+        options.append(usual(rng, (_IDENTITY_AS_NAME, _SUBJECT_AS_NAME)))
+    for option, format, odds in (("crlfile", "crl", 0.35), ("dhparamfile", "dhparam", 0.05)):
+        if rng.random() < odds:
+            files.append(fitting_file(format))
+            options.append(Option(option, files[-1].name))
+    client = (
+        pick(rng, _odd_clients()) if rng.random() < 0.2 else presenting(issue(pick(rng, USERS)))
+    )
+    if rng.random() < 0.4:
+        client = evolve(client, max_version="1.2")
+    return Setup(tuple(options), tuple(files), client)
+
+
+@cache
+def _odd_clients() -> Sequence[Tls]:
+    unusable_names = (issue(name) for name in (None, "a\0b", "a\x01b", "a+b"))
+    untrusted = (issue(USERS[0], expired=True), revoked_client(), stranger())
+    return (Tls(), *map(presenting, (*unusable_names, *untrusted, server())))

@@ -94,6 +94,9 @@ def _context(tls: Tls, server_side: bool) -> SSL.Context:
         _present(context, tls)
     if server_side and tls.ocsp_response:
         context.set_ocsp_server_callback(lambda _connection, _data: tls.ocsp_response)
+    if tls.psk and not tls.certificate:
+        # The suites with finite-field Diffie-Hellman cost milliseconds and add nothing.
+        context.set_cipher_list(b"PSK:!kDHEPSK:!kRSAPSK:!eNULL")
     return context
 
 
@@ -140,6 +143,3 @@ class _PskContext(SSL.Context):
             signature = "unsigned (*)(SSL *, char *, char *, unsigned, unsigned char *, unsigned)"
             self._callback = ffi.callback(signature, give_both)
             lib.SSL_CTX_set_psk_client_callback(self._context, self._callback)
-        if not tls.certificate:
-            # The suites with finite-field Diffie-Hellman cost milliseconds and add nothing.
-            self.set_cipher_list(b"PSK:!kDHEPSK:!kRSAPSK:!eNULL")

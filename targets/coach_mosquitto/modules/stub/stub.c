@@ -10,22 +10,17 @@
 #include <string.h>
 #include <time.h>
 
-#include <mosquitto.h>
-#include <mosquitto_broker.h>
-#include <mqtt_protocol.h>
-
-#if INTERFACE == 5 || INTERFACE == 4
-#include <mosquitto_plugin.h>
-#else
-/* The header declares the entry points as version 4 has them, so its names are put aside. */
+/* The headers declare these as version 4 has them, which is not how version 2 does. */
 #define mosquitto_auth_acl_check declared_acl_check
 #define mosquitto_auth_unpwd_check declared_unpwd_check
 #define mosquitto_auth_psk_key_get declared_psk_key_get
+#include <mosquitto.h>
+#include <mosquitto_broker.h>
 #include <mosquitto_plugin.h>
+#include <mqtt_protocol.h>
 #undef mosquitto_auth_acl_check
 #undef mosquitto_auth_unpwd_check
 #undef mosquitto_auth_psk_key_get
-#endif
 
 #include "script.h"
 

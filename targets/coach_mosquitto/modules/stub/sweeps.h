@@ -1,11 +1,5 @@
 /* Calls that change nothing in the broker. Each sweep tries every kind of argument at once. */
 
-/* Early 2.0 releases declare these without exporting them; the module must still load there. */
-#pragma weak mosquitto_pub_topic_check
-#pragma weak mosquitto_sub_topic_check
-#pragma weak mosquitto_topic_matches_sub
-#pragma weak mosquitto_validate_utf8
-
 /* The caller owns a client's certificate, and the broker has loaded the library that frees it. */
 extern void X509_free(void *certificate) __attribute__((weak));
 
@@ -53,8 +47,6 @@ static void sweep_properties(void)
 
 static void sweep_topics(void)
 {
-    if (!mosquitto_pub_topic_check || !mosquitto_sub_topic_check || !mosquitto_topic_matches_sub)
-        return;
     /* Every string of up to three of these symbols: the zero ends the shorter ones. */
     static const char symbols[] = {'a', '/', '+', '#', '$', '\0'};
     enum { BASE = sizeof symbols, SHORT = BASE * BASE * BASE };
@@ -82,7 +74,6 @@ static void sweep_topics(void)
 
 static void sweep_text(void)
 {
-    if (!mosquitto_validate_utf8) return;
     /* The bytes at which UTF-8's rules change, first as leaders and then as followers. */
     static const char leaders[] = "\x00\x1f\x41\x7f\x80\xc0\xc1\xc2\xe0\xed\xef\xf0\xf4\xf5\xf8";
     static const char followers[] = "\x41\x80\x90\xa0\xb7\xbf";

@@ -2,15 +2,22 @@
 
 import hashlib
 import os
+import stat
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from attrs import frozen
 
 from coverage_coach import CoachError, cache_root, cached_folder
+
+#: Far more than a server's source has. A mistaken path, such as a home folder, fails early.
+MOST_FILES = 100_000
+MOST_BYTES = 512 * 2**20
 
 #: What builds, runs and editors leave in a tree.
 _LEFTOVERS = (
@@ -31,8 +38,14 @@ class Entry(NamedTuple):
 class SourceTree:
     """The files are held in memory, so that what is built is what was hashed."""
 
-    id: str
     files: Mapping[str, Entry]
+
+    @cached_property
+    def id(self) -> str:
+        digest = hashlib.sha256()
+        for name, entry in sorted(self.files.items()):
+            digest.update(b"%b\0%d\0%b" % (os.fsencode(name), len(entry.data), entry.data))
+        return digest.hexdigest()[:16]
 
     def copy_to(self, folder: Path) -> None:
         now = int(time.time())
@@ -59,22 +72,25 @@ def read_source(source: Path, is_code: Callable[[str], bool]) -> SourceTree:
             raise CoachError(f"the source {source} is neither a folder nor a tarball")
         root = source if source.is_dir() else _unpacked(source)
         cache = os.path.realpath(cache_root())
-        names = sorted(_walk(os.path.realpath(root), "", frozenset({cache})))
+        walk = _walk(os.path.realpath(root), "", frozenset({cache}))
+        names = sorted(islice(walk, MOST_FILES + 1))
+        if len(names) > MOST_FILES:
+            raise CoachError(f"the source {source} is too large: over {MOST_FILES:,} files")
         with_code = {name.partition("/")[0] for name in names if is_code(name)}
-        files = {}
-        digest = hashlib.sha256()
+        files, room = {}, MOST_BYTES
         for name in names:
             if "/" in name and name.partition("/")[0] not in with_code:
                 continue
-            with open(f"{root}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (3 times as fast)
+            with open(f"{root}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (Path is slow)
                 if (start := file.read(len(_EXECUTABLE_MAGIC))) == _EXECUTABLE_MAGIC:
                     continue
-                data = start + file.read()
-                files[name] = Entry(data, bool(os.fstat(file.fileno()).st_mode & 0o100))
-            digest.update(b"%b\0%d\0%b" % (os.fsencode(name), len(data), data))
+                status = os.fstat(file.fileno())
+                if (room := room - status.st_size) < 0:
+                    raise CoachError(f"the source {source} is too large: over {MOST_BYTES:,} bytes")
+                files[name] = Entry(start + file.read(), bool(status.st_mode & stat.S_IXUSR))
     except OSError as error:
         raise CoachError(f"cannot read the source {source}: {error}") from error
-    return SourceTree(digest.hexdigest()[:16], files)
+    return SourceTree(files)
 
 
 def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:

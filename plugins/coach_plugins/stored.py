@@ -1,8 +1,10 @@
 """Program models on disk, in a form that loads quickly."""
 
 import gc
+import hashlib
 import pickle
 from collections import deque
+from functools import cache
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,13 @@ _TABLES: dict[str, type[Any]] = {
     "guards": Guard,
     "arms": Arm,
 }
+
+
+@cache
+def code_id(*packages: Path) -> str:
+    """For cache keys: changed code must not be answered from what the older code stored."""
+    files = [Path(__file__), *(file for folder in packages for file in sorted(folder.glob("*.py")))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
 
 
 def save_program(program: Program, path: Path) -> None:

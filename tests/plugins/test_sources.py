@@ -27,7 +27,7 @@ def source(tmp_path, monkeypatch):
     return tmp_path / "source"
 
 
-@pytest.mark.parametrize(("format", "wrapped"), [("gztar", True), ("tar", False), ("xztar", True)])
+@pytest.mark.parametrize(("format", "wrapped"), [("gztar", True), ("tar", False)])
 def test_a_tarball_has_the_id_of_its_folder(source, format, wrapped):
     (source / "src/b.c").symlink_to("a.c")
     folders = (source.parent, source.name) if wrapped else (source, ".")
@@ -81,6 +81,13 @@ def test_a_tarball_cannot_write_outside_its_folder(source, tmp_path, name):
 def test_a_tarball_cannot_bring_in_outside_files(source, tmp_path):
     members = [("a.c", None), ("b.c", source / "src/a.c"), ("src", source / "src")]
     assert list(read(pack(tmp_path / "links.tar", members)).files) == ["a.c"]
+
+
+@pytest.mark.parametrize("limit", ["MOST_FILES", "MOST_BYTES"])
+def test_a_folder_far_too_large_is_refused(source, monkeypatch, limit):
+    monkeypatch.setattr(f"coach_plugins.sources.{limit}", 2)
+    with pytest.raises(CoachError, match="too large"):
+        read(source)
 
 
 def test_what_is_no_source_is_refused(source):

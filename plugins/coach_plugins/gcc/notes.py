@@ -72,7 +72,9 @@ class _Cursor:
             raise CoachError(f"{path} was not written by gcc {OLDEST_GCC} or newer")
         self.unit = 1 if release >= _BYTE_LENGTHS_GCC else 4
         self.words(2 if release >= _BYTE_LENGTHS_GCC else 1)  # the stamp and the checksum
+        start = self.at
         self.directory = Path(self.string())
+        self.directory_bytes = slice(start, self.at)
         self.word()  # whether unexecuted blocks are marked
 
     def word(self) -> int:
@@ -92,6 +94,16 @@ class _Cursor:
 
 def compile_directory(path: Path) -> Path:
     return _Cursor(path).directory
+
+
+def notes_moved_to(directory: Path, path: Path) -> bytes:
+    """The notes as if compiled in `directory`, which is where reports look for the source."""
+    cursor = _Cursor(path)
+    name = bytes(directory)
+    name += bytes(cursor.unit - len(name) % cursor.unit)
+    data = bytearray(cursor.data)
+    data[cursor.directory_bytes] = _WORD.pack(len(name) // cursor.unit) + name
+    return bytes(data)
 
 
 def read_notes(path: Path) -> Notes:

@@ -37,7 +37,7 @@ def linked_units(executable: Path) -> Sequence[Unit]:
         # Other constants may come right before the path, with no terminator between.
         for slash in re.finditer(b"/", text):
             notes = Path(os.fsdecode(text[slash.start() :]) + ".gcno")
-            if notes.is_file():
+            if os.path.isfile(notes):  # noqa: PTH113 (Path.is_file raises on a name too long)
                 notes = notes.resolve()
                 units.append(Unit(notes.with_suffix(".o"), notes, compile_directory(notes)))
                 break

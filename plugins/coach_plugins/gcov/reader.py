@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from coach_plugins.gcov.meter import GcovMeter, Tables, meter_tables
 from coach_plugins.gcov.model import Definition, build_program, definitions
 from coach_plugins.gcov.report import LineCount, count_files
 from coach_plugins.gcov.symbols import Symbols, read_symbols
-from coach_plugins.stored import load_program, save_program
+from coach_plugins.stored import code_id, load_program, save_program
 from coverage_coach import Build, Meter, Program, cached_folder
 
 
@@ -69,12 +68,5 @@ def _read(build: Build, executable: Path) -> tuple[list[Definition], Flow, Symbo
 
 
 def _cached(build: Build, name: str, fill: Callable[[Path], object]) -> Path:
-    return cached_folder(f"gcov/{build.id}-{_code_id()}/{name}", fill)
-
-
-@cache
-def _code_id() -> str:
-    """A change to the reader must not be answered from what an older one cached."""
     here = Path(__file__).parent
-    files = [*sorted(here.glob("*.py")), here.parent / "gcc/notes.py", here.parent / "stored.py"]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:8]
+    return cached_folder(f"gcov/{build.id}-{code_id(here, here.with_name('gcc'))}/{name}", fill)

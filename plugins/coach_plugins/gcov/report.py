@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from coach_plugins.gcc import compiled_units, run_tool
+from coach_plugins.gcc import compiled_units, notes_moved_to, run_tool
 from coverage_coach import Build, CoachError
 
 
@@ -27,7 +27,8 @@ def count_files(build: Build, counters: Path) -> dict[tuple[str, int], LineCount
         shutil.copytree(build.source_root, root, ignore=products)
         for unit in compiled_units(build):
             folder = root / unit.notes.parent.relative_to(build.source_root)
-            shutil.copy(unit.notes, folder)
+            directory = root / unit.directory.relative_to(build.source_root)
+            (folder / unit.notes.name).write_bytes(notes_moved_to(directory, unit.notes))
             data = unit.notes.with_suffix(".gcda")
             if (written := counters / data.relative_to(data.anchor)).exists():
                 shutil.copy(written, folder)

@@ -4,7 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from coach_plugins.gcc import Recipe, build_server, compiled_units, is_build_input, read_notes
+from coach_plugins.gcc import (
+    Recipe,
+    build_server,
+    compiled_units,
+    is_build_input,
+    linked_units,
+    read_notes,
+)
 from coach_plugins.sources import read_source
 from coverage_coach import CoachError
 
@@ -52,6 +59,13 @@ def test_only_linked_units_are_listed(source):
     assert (unit.object, unit.directory) == (built.source_root / "main.o", built.source_root)
     assert ";; Function main" in unit.dump.read_text()
     assert [function.name for function in read_notes(unit.notes).functions] == ["main"]
+
+
+def test_a_unit_is_found_behind_other_constants(source, tmp_path):
+    (unit,) = compiled_units(build(source))
+    path = bytes(unit.notes.with_suffix(".gcda"))
+    (tmp_path / "image").write_bytes(b"\0/" + b"\xfb\xff" * 200 + path + b"\0.gcda\0")
+    assert linked_units(tmp_path / "image") == [unit]
 
 
 def test_a_build_is_reused_until_its_inputs_change(source, monkeypatch):

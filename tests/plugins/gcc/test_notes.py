@@ -2,7 +2,7 @@ import struct
 
 import pytest
 
-from coach_plugins.gcc import Arc, FunctionNotes, read_notes
+from coach_plugins.gcc import Arc, FunctionNotes, Notes, notes_moved_to, read_notes
 from coverage_coach import CoachError
 
 
@@ -43,6 +43,8 @@ def test_each_layout_is_read_and_unknown_records_are_skipped(tmp_path, version, 
     assert notes.functions == [
         FunctionNotes("main", False, "a.c", 4, 9, [[], [], [("ab.h", [6, 5])]], arcs)
     ]
+    (tmp_path / "b").write_bytes(notes_moved_to(tmp_path, tmp_path / "a"))
+    assert read_notes(tmp_path / "b") == Notes(tmp_path, notes.functions)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,62 @@
+"""A Python server's build: a compiled copy of its source, and a command that measures it."""
+
+import hashlib
+import importlib.util
+import py_compile
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from coach_plugins.sources import SourceTree
+from coverage_coach import Build, CoachError, cached_folder
+
+_MEASURE = Path(__file__).with_name("measure.py")
+
+
+def is_python(name: str) -> bool:
+    return name.endswith(".py")
+
+
+def require_module(name: str, extra: str) -> Path:
+    """The folder of an installed package, which is not imported."""
+    spec = importlib.util.find_spec(name)
+    if spec is None or spec.origin is None:
+        raise CoachError(f"{name} is not installed: pip install 'coverage-coach[{extra}]'")
+    return Path(spec.origin).parent
+
+
+def build_package(name: str, tree: SourceTree, script: Path, extra: str) -> Build:
+    """`tree` goes first on the module path and is measured. `script` has a `main()` that serves.
+
+    The script is loaded before measuring starts, so it imports the tree's modules inside `main`.
+    `extra` is the extra to install if coverage.py is missing.
+    """
+    require_module("coverage", extra)
+    scripts = {"measure.py": _MEASURE.read_bytes(), "serve.py": script.read_bytes()}
+    inputs = (tree.id, scripts, sys.version, version("coverage"))
+    build_id = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+
+    def fill(folder: Path) -> None:
+        root = folder.resolve() / "source"
+        tree.copy_to(root)
+        for file, data in scripts.items():
+            (folder / file).write_bytes(data)
+        for file in filter(is_python, tree.files):
+            try:
+                py_compile.compile(str(root / file), doraise=True, optimize=0)
+            except py_compile.PyCompileError as error:
+                raise CoachError(f"{name} does not compile: {file}: {error.exc_value}") from error
+
+    folder = cached_folder(f"builds/{name}-{build_id}", fill).resolve()
+    root = folder / "source"
+    command = (sys.executable, "-B", *map(str, (folder / "measure.py", root, folder / "serve.py")))
+    return Build(
+        id=build_id,
+        source_id=tree.id,
+        folder=folder,
+        source_root=root,
+        plain=command,
+        search=command,
+        # Otherwise the order of sets, and so the coverage, differs between runs.
+        variables={"PYTHONHASHSEED": "0"},
+    )

@@ -1,0 +1,71 @@
+"""The coverage reader and its meter."""
+
+import pickle
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coach_plugins.coveragepy.analysis import FileProbes, file_reporter
+from coach_plugins.coveragepy.measure import DATA_PREFIX, FOLDER_VARIABLE
+from coach_plugins.coveragepy.model import build_program
+from coach_plugins.stored import code_id, load_program, save_program
+from coverage_coach import Build, Coverage, Meter, Program, cached_folder, coverage_of
+
+
+class CoveragePyReader:
+    def program(self, build: Build) -> Program:
+        return load_program(_analysed(build) / "program")
+
+    def meter(self, build: Build, command: Sequence[str]) -> Meter:
+        probes = pickle.loads((_analysed(build) / "probes").read_bytes())
+        return CoveragePyMeter(build.source_root, probes)
+
+
+def _analysed(build: Build) -> Path:
+    def fill(folder: Path) -> None:
+        program, probes = build_program(build.source_root)
+        save_program(program, folder / "program")
+        (folder / "probes").write_bytes(pickle.dumps(probes))
+
+    return cached_folder(f"coveragepy/{build.id}-{code_id(Path(__file__).parent)}", fill)
+
+
+class CoveragePyMeter:
+    def __init__(self, root: Path, probes: Mapping[str, FileProbes]) -> None:
+        self.spans: Sequence[tuple[int, int]] = ()
+        self._probes = {str(root / file): found for file, found in probes.items()}
+        self._reporter = cache(file_reporter)
+
+    def variables(self, folder: Path) -> Mapping[str, str]:
+        return {FOLDER_VARIABLE: str(folder)}
+
+    def read(self, folder: Path, harvests: Sequence[NDArray[np.uint32]]) -> Coverage:
+        from coverage import CoverageData, CoverageException
+
+        coverage = 0
+        for path in folder.glob(f"{DATA_PREFIX}*"):
+            data = CoverageData(str(path))
+            try:
+                data.read()
+                for file in data.measured_files() & self._probes.keys():
+                    coverage |= self._translate(file, data.arcs(file) or [])
+            except CoverageException:
+                pass  # The process was killed as it wrote, which its ending reports.
+            finally:
+                data.erase()
+        return coverage
+
+    def _translate(self, file: str, arcs: Sequence[tuple[int, int]]) -> Coverage:
+        reporter, (lines, branches) = self._reporter(Path(file)), self._probes[file]
+        ran = reporter.translate_lines({number for arc in arcs for number in arc if number > 0})
+        taken = reporter.translate_arcs(arcs)
+        return coverage_of(lines[number] for number in ran & lines.keys()) | coverage_of(
+            branches[arc] for arc in taken & branches.keys()
+        )
+
+    def lines_at(self, addresses: NDArray[np.uint32]) -> NDArray[np.int32]:
+        """The machine code is the interpreter's, so no address has a line."""
+        return np.full(addresses.shape, -1, np.int32)

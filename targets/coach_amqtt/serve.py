@@ -1,0 +1,42 @@
+"""Starts the broker: `serve.py CONFIG`. This runs inside the broker's process.
+
+amqtt's own command keeps running after a failed start, and dies on SIGTERM without shutting down.
+"""
+
+import asyncio
+import logging
+import signal
+import sys
+
+#: A shutdown can wait for ever on a client that stays connected. It is bounded in turns of the
+#: event loop, since no time passes. An idle turn takes microseconds, so the bound is generous.
+SHUTDOWN_TURNS = 2000
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    logging.getLogger("transitions").setLevel(logging.WARNING)
+    asyncio.new_event_loop().run_until_complete(_serve(sys.argv[-1]))
+
+
+async def _serve(config: str) -> None:
+    from amqtt.broker import Broker  # type: ignore[import-untyped]
+    from amqtt.utils import read_yaml_config  # type: ignore[import-untyped]
+
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    settings = read_yaml_config(config)
+    if not settings:
+        # The broker would fall back to listening on every address.
+        raise ValueError(f"{config} holds no settings")
+    broker = Broker(settings)
+    await broker.start()
+    await stopping.wait()
+    shutdown = asyncio.create_task(broker.shutdown())
+    for _ in range(SHUTDOWN_TURNS):
+        if shutdown.done():
+            await shutdown
+            return
+        await asyncio.sleep(0)
+    logging.warning("The shutdown did not finish")

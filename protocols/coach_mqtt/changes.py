@@ -8,9 +8,10 @@ from random import Random
 from coach_mqtt import codec
 from coach_mqtt.codec import CUT, REMAINING, layout_of, overridden, overrides_of, rebuilt, values
 from coach_mqtt.data import Value
+from coach_mqtt.generation import generate
 from coach_mqtt.lists import Properties
 from coach_mqtt.scalars import Leaf
-from coach_mqtt.table import RAW
+from coach_mqtt.table import OPENINGS, RAW
 from coach_mqtt.vocabulary import OLD_REFUSALS
 from coach_mqtt.wire import MAX_VARINT_WIDTH
 from coverage_coach import Hints, Message
@@ -179,6 +180,9 @@ def mutate(message: Message, rng: Random, hints: Hints) -> Message:
             mutant = rebuilt(message, layout.mutate(message.fields, rng, hints))
             if mutant.fields != message.fields:
                 return mutant
+        if message.kind != RAW:
+            # It has little or nothing to change, so another message takes its place.
+            return mutant if message.kind in OPENINGS else generate(rng, hints, message)
     return _damaged(message, rng)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from coach_mqtt import catalogue, changes, codec, conversations, generation, inspection, peer
-from coach_mqtt.table import RAW
+from coach_mqtt.table import OPENINGS, RAW
 from coverage_coach import Message
 
 
@@ -35,7 +35,7 @@ class Mqtt:
 
     def is_opening(self, message: Message) -> bool:
         kind = codec.kind_of(codec.encode(message)) if message.kind == RAW else message.kind
-        return kind in ("CONNECT", "CONNACK")
+        return kind in OPENINGS
 
     def adapt(self, message: Message, opening: Message) -> Message:
         return changes.at_level(message, codec.level_of(opening))

@@ -127,18 +127,16 @@ class Record(Shape):
 
     def read(self, reader: Reader) -> Value:
         value: dict[str, Value] = {}
-        absent = set()
+        # What the flags say is on the wire. A slot can need one that comes after it.
+        announced: dict[str, int] = {}
         for part in self.parts:
             if isinstance(part, Flags):
                 for name, bits in part.unpack(reader.integer(1)):
+                    announced[self.presences.get(name, name)] = bits
                     if name in self.slots:
                         value[name] = self.slots[name].shape.assign(None, (), bits)
-                    elif not bits:
-                        absent.add(self.presences[name])
-            elif not (
-                part.name in absent
-                or (part.needs and not _is_set(value, part.needs))
-                or (part.optional_unless and not reader.left)
+            elif announced.get(part.needs or part.name, 1) and (
+                reader.left or not part.optional_unless
             ):
                 value[part.name] = part.shape.read(reader)
         return self.tidy(value)
@@ -212,12 +210,7 @@ class Record(Shape):
         return [
             slot
             for slot in self.slots.values()
-            if (
-                slot.weight
-                and slot.default is not None
-                and (not slot.needs or _is_set(value, slot.needs))
-            )
-            or (slot.weight and slot.name in value)
+            if slot.weight and (slot.optional_unless or _is_written(slot, value))
         ]
 
     def variants(self, value: Value) -> Iterator[Value]:

@@ -15,6 +15,8 @@ KINDS = (
     *("SUBACK", "UNSUBSCRIBE", "UNSUBACK", "PINGREQ", "PINGRESP", "DISCONNECT", "AUTH"),
 )
 
+OPENINGS = ("CONNECT", "CONNACK")
+
 #: For each acknowledgement, the echo of the packet that it answers.
 ANSWERED: dict[str, Value] = {
     "PUBACK": {"echo": "newest", "of": "PUBLISH", "qos": 1},

@@ -1,5 +1,6 @@
 """Coverage Coach. These names are the whole interface for plugins, built-in or not."""
 
+from coverage_coach.bench import Attempt, Bench, Candidate, Candidates, Entry, Goal
 from coverage_coach.cache import cache_root, cached_folder
 from coverage_coach.diagnosis import Case
 from coverage_coach.drivers import (
@@ -38,7 +39,20 @@ from coverage_coach.program import (
     coverage_of,
     probes_in,
 )
-from coverage_coach.records import Blocker, BlockerClass, Evidence
+from coverage_coach.records import (
+    Blocker,
+    BlockerClass,
+    Closest,
+    Deficit,
+    DeficitKind,
+    Evidence,
+    Intervention,
+    Outcome,
+    Reason,
+    Repair,
+    Verdict,
+)
+from coverage_coach.rungs import Ladder, in_baseline_harness
 from coverage_coach.scenario import (
     EPOCH,
     MODULES_FOLDER,
@@ -64,6 +78,7 @@ from coverage_coach.scenario import (
     Wait,
     WriteFile,
 )
+from coverage_coach.scenario_file import parse_scenario, read_input
 
 __all__ = [
     "EPOCH",
@@ -73,19 +88,27 @@ __all__ = [
     "Accept",
     "Analyser",
     "Arm",
+    "Attempt",
+    "Bench",
     "Block",
     "Blocker",
     "BlockerClass",
     "Build",
     "Call",
+    "Candidate",
+    "Candidates",
     "Case",
     "Close",
+    "Closest",
     "CoachError",
     "Comparison",
     "ConnectionStep",
     "Coverage",
     "CoverageReader",
+    "Deficit",
+    "DeficitKind",
     "Ending",
+    "Entry",
     "Evidence",
     "Execution",
     "Executor",
@@ -93,10 +116,13 @@ __all__ = [
     "Field",
     "File",
     "Function",
+    "Goal",
     "Grammar",
     "Guard",
     "Hints",
+    "Intervention",
     "Json",
+    "Ladder",
     "Launch",
     "Line",
     "Lookup",
@@ -105,8 +131,11 @@ __all__ = [
     "Open",
     "Option",
     "Origin",
+    "Outcome",
     "Program",
+    "Reason",
     "Reconfigure",
+    "Repair",
     "Reply",
     "Restart",
     "Scenario",
@@ -119,6 +148,7 @@ __all__ = [
     "Subject",
     "Target",
     "Tls",
+    "Verdict",
     "Wait",
     "Watch",
     "WriteFile",
@@ -126,5 +156,8 @@ __all__ = [
     "cached_folder",
     "coverage_of",
     "hookimpl",
+    "in_baseline_harness",
+    "parse_scenario",
     "probes_in",
+    "read_input",
 ]

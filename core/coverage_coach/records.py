@@ -5,7 +5,41 @@ from enum import StrEnum
 
 from attrs import field, frozen
 
+from coverage_coach.program import Origin
 from coverage_coach.scenario import Json
+
+
+class DeficitKind(StrEnum):
+    LINE = "line"
+    BRANCH = "branch"
+    HANDLER = "handler"
+
+
+@frozen
+class Deficit:
+    """An uncovered region, bound to its source and its build."""
+
+    #: Made from the region's text and function, so it survives rebuilds and edits elsewhere.
+    id: str
+    kind: DeficitKind
+    file: str
+    line: int
+    function: str
+    #: The region ran if any of these did.
+    probes: tuple[int, ...]
+    #: A hash of the function's source.
+    source_hash: str
+    build: str
+    #: The untaken arm of the executed guard that shuts the region off, if a guard does.
+    arm: int | None = None
+    #: The uncovered lines behind that guard.
+    payoff: int = 0
+    #: For a handler: the calls that lead to it, outermost first.
+    call_chain: tuple[str, ...] = ()
+
+    @property
+    def location(self) -> str:
+        return f"{self.file}:{self.line}"
 
 
 class BlockerClass(StrEnum):
@@ -44,7 +78,7 @@ class Evidence:
     plugin: str = ""
 
 
-@frozen
+@frozen(cache_hash=True)
 class Blocker:
     blocker_class: BlockerClass
     subtype: str
@@ -58,3 +92,117 @@ class Blocker:
     @property
     def prediction(self) -> str:
         return "unreachable" if self.unreachable else self.blocker_class.value
+
+
+NO_DIAGNOSIS = Blocker(BlockerClass.UNKNOWN, "", 0, "No classifier has an answer.")
+
+
+class Repair(StrEnum):
+    """The built-in kinds of intervention. A plugin may plan and build kinds of its own."""
+
+    SET_FIELD = "set a field"
+    MALFORM = "malform a message"
+    SOLVE = "solve a comparison"
+    CHANGE_OPENING = "change the opening"
+    INSERT_MESSAGES = "insert messages"
+    REPEAT = "repeat a step"
+    ADD_CLIENT = "add a client"
+    WAIT = "let time pass"
+    SIGNAL = "send a signal"
+    SOCKET = "change how a socket behaves"
+    RESTART = "restart"
+    SET_OPTION = "set an option"
+    RELOAD = "reload a changed config"
+    SET_FLAG = "set a flag"
+    SET_VARIABLE = "set a variable"
+    SUPPLY_FILE = "supply a file"
+    PLAY_PEER = "play a peer"
+    USE_TLS = "use TLS"
+    LOAD_MODULE = "load a module"
+    INJECT_FAULT = "inject a fault"
+    COMBINE = "combine two scenarios"
+    EXPLORE = "explore near the guard"
+    LOWER = "find a lower rung"
+
+
+@frozen
+class Intervention:
+    """A typed action. It names its deficit before anything is built."""
+
+    kind: str
+    deficit: str
+    #: What the guard is thought to depend on: the option to set, the write to bring about.
+    origin: Origin | None = None
+    #: From 0 to 1: how likely the planner thinks it is to work.
+    weight: float = field(default=1.0, eq=False)
+    #: False to work on the whole corpus and ignore the guard.
+    aimed: bool = True
+    #: Whatever else a planner wants to tell a builder.
+    details: Mapping[str, Json] = field(factory=dict, hash=False)
+
+    def __str__(self) -> str:
+        about = self.origin and (self.origin.name or self.origin.through)
+        return f"{self.kind} ({about})" if about else str(self.kind)
+
+
+class Outcome(StrEnum):
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    SKIPPED = "skipped"
+
+
+class Reason(StrEnum):
+    REACHED = "reached"
+    DID_NOT_REACH = "did not reach"
+    FLAKY = "flaky"
+    CONTROL_REACHED = "the control reached it too"
+    STALE = "stale"
+    CRASHED = "crashed"
+    TIMED_OUT = "timed out"
+    TOOL_FAILED = "the tool failed"
+    CLOSED_BY_OTHER = "closed by scenario"
+    UNREACHABLE = "unreachable"
+    NO_BUILDER = "no builder"
+
+    @property
+    def outcome(self) -> Outcome:
+        if self is Reason.REACHED:
+            return Outcome.ACCEPTED
+        skipped = self in (Reason.CLOSED_BY_OTHER, Reason.UNREACHABLE, Reason.NO_BUILDER)
+        return Outcome.SKIPPED if skipped else Outcome.REJECTED
+
+
+@frozen
+class Closest:
+    """How near a failed attempt came."""
+
+    candidates: int
+    #: FILE:LINE of the last guard that a candidate reached; empty if none reached it.
+    guard: str = ""
+    #: What that guard's line compared, such as `1 vs 10`.
+    operands: tuple[str, ...] = ()
+
+
+@frozen
+class Verdict:
+    deficit: str
+    reason: Reason
+    #: The reason in full, as one sentence that starts with its type.
+    detail: str
+    scenario: str = ""
+    #: The ids of the executions that back it.
+    executions: tuple[str, ...] = ()
+    closest: Closest | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.reason.outcome
+
+
+class StopReason(StrEnum):
+    CLOSED = "closed"
+    EXHAUSTED = "interventions exhausted"
+    NO_PROGRESS = "no progress"
+    BUDGET_SPENT = "budget spent"
+    INTERRUPTED = "interrupted"
+    DIAGNOSED = "diagnosed"

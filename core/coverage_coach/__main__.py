@@ -1,0 +1,3 @@
+from coverage_coach.cli import main
+
+main(prog_name="coach")

@@ -1,0 +1,224 @@
+"""Decides what to try next, so that the budget goes where it pays best for each second."""
+
+import heapq
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+
+from attrs import define, field
+
+from coverage_coach.bench import Attempt, Goal
+from coverage_coach.composition import Composition
+from coverage_coach.drivers import Subject
+from coverage_coach.program import Coverage
+from coverage_coach.records import Blocker, Deficit, Intervention, Repair
+
+#: Candidates in a row that a first attempt may play in vain. Each retry gets that many more.
+PATIENCE = 40
+#: After this many attempts with one intervention, a deficit is not going to yield to it.
+MAX_TRIES = 12
+#: A builder that ran out of candidates gets another turn only much later, with a new corpus.
+EXHAUSTED_COUNTS_AS = 4
+#: A kind of intervention is judged on about this many seconds of its most recent work.
+MEMORY_SECONDS = 2.0
+#: The share of time of a kind that finds nothing, relative to the best kind's.
+MINIMUM_SHARE = 0.04
+
+
+@define(eq=False)
+class Prospect:
+    """A deficit, by way of one gap."""
+
+    deficit: Deficit
+    blocker: Blocker
+    doorstep: Coverage
+    #: Reaching any of these probes ends the work on this gap.
+    aim: Coverage
+    #: What getting through would be worth, in no particular unit.
+    value: float
+    #: True if an injected fault has been there already, so that another would add nothing.
+    needs_clean_run: bool = False
+
+
+@define(eq=False)
+class _Progress:
+    prospect: Prospect | None = None
+    attempts: list[Attempt] = field(factory=list)
+    tries: Counter[Hashable] = field(factory=Counter)
+    planned: dict[Hashable, "Item"] = field(factory=dict)
+
+
+@define(eq=False)
+class Item:
+    """An intervention that waits its turn."""
+
+    progress: _Progress
+    intervention: Intervention
+    planner: str
+    queued: bool = False
+
+    @property
+    def prospect(self) -> Prospect:
+        assert self.progress.prospect is not None
+        return self.progress.prospect
+
+    @property
+    def tries(self) -> int:
+        return self.progress.tries[_key(self.intervention)]
+
+    @property
+    def patience(self) -> int:
+        return PATIENCE * (1 + self.tries)
+
+    @property
+    def score(self) -> float:
+        # Failures of other interventions hint that the guard cannot be passed at all.
+        doubt = 1 + len(self.progress.attempts) / 4
+        return self.prospect.value * self.intervention.weight / ((1 + self.tries) ** 2 * doubt)
+
+
+def _key(intervention: Intervention) -> Hashable:
+    return intervention.kind, intervention.origin, str(intervention.details)
+
+
+@define
+class _Kind:
+    """The queue for one kind of intervention, and how that kind has been doing."""
+
+    queue: list[tuple[float, int, Item]] = field(factory=list)
+    gain: float = 1.0
+    seconds: float = 0.01
+    #: Virtual time, which runs slower for a kind with a larger share. The earliest goes next.
+    clock: float = 0.0
+
+    @property
+    def rate(self) -> float:
+        return self.gain / self.seconds
+
+
+class Agenda:
+    def __init__(
+        self,
+        composition: Composition,
+        subject: Subject,
+        is_done: Callable[[Prospect], bool],
+        follow_yield: bool,
+    ) -> None:
+        """With `follow_yield`, coverage anywhere is success; without, only the plan counts."""
+        self._composition = composition
+        self._subject = subject
+        self._is_done = is_done
+        self._follow_yield = follow_yield
+        self._progress: defaultdict[Hashable, _Progress] = defaultdict(_Progress)
+        self._kinds: defaultdict[str, _Kind] = defaultdict(_Kind)
+        self._unserved: set[str] = set()
+        self._order = itertools.count()
+        self._now = 0.0
+        #: Prospects for which no builder serves any planned intervention. The caller empties it.
+        self.unserved: list[tuple[Prospect, list[Item]]] = []
+
+    def remember(self, key: Hashable, attempt: Attempt) -> None:
+        """Take account of an attempt from an earlier run."""
+        self._progress[key].attempts.append(attempt)
+        self._progress[key].tries[_key(attempt.intervention)] += 1
+
+    def update(self, prospects: Iterable[tuple[Hashable, Prospect]]) -> None:
+        """Replace the open prospects. Each key keeps its history."""
+        current = dict(prospects)
+        for key in self._progress.keys() - current.keys():
+            self._progress[key].prospect = None
+        for key, prospect in current.items():
+            progress = self._progress[key]
+            earlier, progress.prospect = progress.prospect, prospect
+            if earlier is None or earlier.deficit.id != prospect.deficit.id:
+                self._plan(progress)
+
+    def _plan(self, progress: _Progress) -> None:
+        prospect = progress.prospect
+        assert prospect is not None
+        goal = Goal(self._subject, prospect.deficit, prospect.blocker, progress.attempts)
+        best: dict[Hashable, tuple[str, Intervention]] = {}
+        for planner, intervention in self._composition.collect(
+            "coach_plan", Intervention, goal=goal
+        ):
+            key = _key(intervention)
+            if key not in best or best[key][1].weight < intervention.weight:
+                best[key] = planner, intervention
+        earlier, progress.planned = progress.planned, {}
+        for key, (planner, intervention) in best.items():
+            item = earlier.get(key)
+            if item is None or item.intervention.weight < intervention.weight:
+                item = Item(progress, intervention, planner)
+            item.intervention = intervention
+            progress.planned[key] = item
+            self._enqueue(item)
+        self._note_if_unserved(progress)
+
+    def _enqueue(self, item: Item) -> None:
+        kind = item.intervention.kind
+        if not item.queued and item.tries < MAX_TRIES and kind not in self._unserved:
+            item.queued = True
+            heapq.heappush(self._kinds[kind].queue, (-item.score, next(self._order), item))
+
+    def _note_if_unserved(self, progress: _Progress) -> None:
+        items = list(progress.planned.values())
+        if progress.prospect and all(item.intervention.kind in self._unserved for item in items):
+            self.unserved.append((progress.prospect, items))
+
+    def _is_current(self, item: Item) -> bool:
+        prospect, intervention = item.progress.prospect, item.intervention
+        return (
+            prospect is not None
+            and item.progress.planned.get(_key(intervention)) is item
+            and not (prospect.needs_clean_run and intervention.kind == Repair.INJECT_FAULT)
+            and not self._is_done(prospect)
+        )
+
+    def take(self) -> Item | None:
+        """The next item. It stays off the agenda until `record` or `refuse`."""
+        while waiting := [kind for kind in self._kinds.values() if kind.queue]:
+            kind = min(waiting, key=lambda kind: kind.clock)
+            negated_score, _, item = heapq.heappop(kind.queue)
+            item.queued = False
+            if not self._is_current(item):
+                continue
+            # Scores only fall, so a stale one is put right when it comes to the top.
+            if item.score < -negated_score * 0.9:
+                self._enqueue(item)
+                continue
+            item.queued = True
+            self._now = kind.clock = max(kind.clock, self._now)
+            return item
+        return None
+
+    def record(
+        self, item: Item, attempt: Attempt, gain: float, seconds: float, exhausted: bool
+    ) -> None:
+        kind, progress = self._kinds[item.intervention.kind], item.progress
+        fading = MEMORY_SECONDS / (MEMORY_SECONDS + seconds)
+        kind.gain = kind.gain * fading + gain
+        kind.seconds = kind.seconds * fading + seconds
+        kind.clock += seconds / self._share(kind)
+        progress.attempts.append(attempt)
+        progress.tries[_key(item.intervention)] += EXHAUSTED_COUNTS_AS if exhausted else 1
+        item.queued = False
+        if progress.prospect and not self._is_done(progress.prospect):
+            self._plan(progress)
+
+    def _share(self, kind: _Kind) -> float:
+        waiting = [other for other in self._kinds.values() if other.queue]
+        if not kind.queue:
+            return 1.0
+        if self._follow_yield:
+            best_rate = max(other.rate for other in waiting)
+            return MINIMUM_SHARE + (kind.rate / best_rate if best_rate else 1)
+        return MINIMUM_SHARE + kind.queue[0][0] / min(other.queue[0][0] for other in waiting)
+
+    def refuse(self, item: Item) -> None:
+        """No builder serves this kind of intervention."""
+        kind = item.intervention.kind
+        if kind not in self._unserved:
+            self._unserved.add(kind)
+            waiting = [item, *(queued for _, _, queued in self._kinds.pop(kind).queue)]
+            for progress in dict.fromkeys(each.progress for each in waiting):
+                self._note_if_unserved(progress)

@@ -1,0 +1,85 @@
+"""What planners and builders are given."""
+
+from collections.abc import Generator, Sequence
+from random import Random
+from typing import Any, TypeAlias
+
+from attrs import frozen
+
+from coverage_coach.drivers import Subject
+from coverage_coach.execution import Execution, Watch
+from coverage_coach.program import Coverage
+from coverage_coach.records import Blocker, Deficit, Intervention, Verdict
+from coverage_coach.rungs import Ladder
+from coverage_coach.scenario import Scenario
+
+
+@frozen
+class Attempt:
+    intervention: Intervention
+    verdict: Verdict
+
+
+@frozen
+class Goal:
+    """A deficit, and the guard to get past next. Further guards may lie between the two."""
+
+    subject: Subject
+    deficit: Deficit
+    #: The diagnosis of `deficit.arm`, or of the region if no guard is in the way.
+    blocker: Blocker
+    #: Earlier attempts at this guard, oldest first.
+    attempts: Sequence[Attempt] = ()
+
+
+@frozen(eq=False)
+class Entry:
+    """A stored scenario: one of the starting corpus, or one that replay has verified."""
+
+    id: str
+    scenario: Scenario
+    coverage: Coverage
+    injects_fault: bool
+    #: Whether it belongs to the starting corpus.
+    starting: bool = False
+
+
+@frozen
+class Candidate:
+    """A scenario that nothing has verified yet."""
+
+    scenario: Scenario
+    #: What it was derived from; the verifier uses this as the control.
+    parent: Entry | None = None
+    watch: Watch | None = None
+    #: True if it is played to learn something, or as part of a sweep that should not be cut
+    #: short. It then uses the attempt's time but not its count of candidates.
+    exploratory: bool = False
+
+
+#: A builder yields candidates and is sent each one's execution in return. The core stops asking
+#: when the region is reached or the attempt's budget is spent.
+Candidates: TypeAlias = Generator[Candidate, Execution, None]
+
+
+@frozen(eq=False)
+class Bench:
+    """One attempt's view of the campaign."""
+
+    subject: Subject
+    deficit: Deficit
+    #: The probes that a scenario runs when it gets as far as the guard; 0 if nothing leads there.
+    doorstep: Coverage
+    rng: Random
+    #: Oldest first.
+    corpus: Sequence[Entry]
+    #: What the corpus covers without injected faults.
+    covered: Coverage
+    ladder: Ladder
+    #: Memory for builders, kept between attempts in the same worker. Keep it bounded.
+    notes: dict[str, Any]
+
+    def witnesses(self, probes: Coverage) -> list[Entry]:
+        """The entries that run any of `probes`. Those with a fault only if there are no others."""
+        found = [entry for entry in self.corpus if entry.coverage & probes]
+        return [entry for entry in found if not entry.injects_fault] or found

@@ -1,0 +1,121 @@
+"""Options that several commands share."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from coverage_coach.settings import DEFAULT_BUDGET_SECONDS, DEFAULT_CAMPAIGN
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+#: Beyond this many workers the one process that records verdicts is the limit.
+MAX_DEFAULT_JOBS = 8
+MAX_JOBS = 256
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "": 1}
+_PART = r"(\d+(?:\.\d+)?)\s*([smhd]|$)\s*"
+
+
+def _duration(_context: click.Context, _option: click.Parameter, text: str) -> float:
+    typed = text.strip().lower()
+    if re.fullmatch(f"(?:{_PART})+", typed):
+        seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_PART, typed))
+        if seconds:
+            return seconds
+    raise click.BadParameter(f"{text!r} is not a length of time such as 90s, 10m or 1h30m")
+
+
+def _names(
+    _context: click.Context, _option: click.Parameter, lists: tuple[str, ...]
+) -> tuple[str, ...]:
+    return tuple(name.strip() for names in lists for name in names.split(",") if name.strip())
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+campaign = click.option(
+    "--campaign",
+    type=click.Path(path_type=Path),
+    default=DEFAULT_CAMPAIGN,
+    metavar="DIR",
+    show_default=True,
+    help="The campaign's folder.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+jobs = click.option(
+    "--jobs",
+    type=click.IntRange(1, MAX_JOBS),
+    default=lambda: min(MAX_DEFAULT_JOBS, len(os.sched_getaffinity(0))),
+    metavar="N",
+    help=f"Workers.  [default: one for each core, up to {MAX_DEFAULT_JOBS}]",
+)
+budget = click.option(
+    "--budget",
+    callback=_duration,
+    default=f"{DEFAULT_BUDGET_SECONDS}s",
+    metavar="TIME",
+    show_default=True,
+    help="Wall time after the build and analysis, such as 90s, 10m or 2h.",
+)
+build = _together(
+    click.option(
+        "--source",
+        type=click.Path(exists=True, path_type=Path),
+        metavar="DIR|TARBALL",
+        help="Your own source, which is never written to.  [default: the pinned release]",
+    ),
+    click.option(
+        "--build-arg",
+        "build_arguments",
+        multiple=True,
+        metavar="ARG",
+        help="Passed to the target's build. Repeatable.",
+    ),
+)
+plugin_set = _together(
+    click.option(
+        "--plugins",
+        multiple=True,
+        callback=_names,
+        metavar="A,B",
+        help="Use only these, of each kind of plugin that the list mentions.",
+    ),
+    click.option(
+        "--without", multiple=True, callback=_names, metavar="A,B", help="Leave these plugins out."
+    ),
+)
+run = _together(
+    click.argument("target"),
+    campaign,
+    build,
+    click.option(
+        "--corpus",
+        multiple=True,
+        type=click.Path(exists=True, path_type=Path),
+        metavar="PATH",
+        help="Starting inputs: a file or a folder. Repeatable.  [default: one opening]",
+    ),
+    click.option(
+        "--region",
+        "regions",
+        multiple=True,
+        metavar="FILE:LINE|FILE|FUNCTION",
+        help="Work on these only, and stop when they close. Repeatable.",
+    ),
+    budget,
+    jobs,
+    click.option("--seed", type=int, default=0, metavar="N", help="The random seed."),
+    plugin_set,
+    as_json,
+)

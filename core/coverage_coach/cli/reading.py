@@ -1,0 +1,66 @@
+"""The commands that only read a campaign. They work while a run is going."""
+
+import itertools
+import json
+from pathlib import Path
+
+import click
+
+from coverage_coach import queries
+from coverage_coach.cli import options, text
+from coverage_coach.ledger import reading
+from coverage_coach.records import Outcome
+
+SHOWN_DEFICITS = 30
+
+
+@click.command()
+@options.campaign
+@options.as_json
+def status(campaign: Path, as_json: bool) -> None:
+    """Show totals, verdict counts and the stop reason."""
+    with reading(campaign) as ledger:
+        found = queries.status(ledger)
+    click.echo(json.dumps(found) if as_json else text.status(found))
+
+
+@click.command()
+@options.campaign
+@options.as_json
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"How many to show; 0 for all.  [default: {SHOWN_DEFICITS}, or all with --json]",
+)
+def deficits(campaign: Path, as_json: bool, limit: int | None) -> None:
+    """List open deficits, the largest payoff first."""
+    if limit is None:
+        limit = 0 if as_json else SHOWN_DEFICITS
+    with reading(campaign) as ledger:
+        found = list(itertools.islice(queries.open_deficits(ledger), limit or None))
+    click.echo(json.dumps(found) if as_json else text.deficits(found))
+    if limit and len(found) == limit and not as_json:
+        click.echo(f"These are the {limit} largest; --limit 0 shows all.", err=True)
+
+
+@click.command()
+@click.argument("locations", nargs=-1, required=True, metavar="FILE:LINE...")
+@options.campaign
+@options.as_json
+def explain(locations: tuple[str, ...], campaign: Path, as_json: bool) -> None:
+    """Say what guards a line, why it was not reached, and what was tried."""
+    with reading(campaign) as ledger:
+        found = queries.explain(ledger, locations)
+    click.echo(json.dumps(found) if as_json else text.explanations(found, campaign))
+
+
+@click.command()
+@options.campaign
+@options.as_json
+@click.option("--outcome", type=click.Choice([each.value for each in Outcome]), help="Only these.")
+def ledger(campaign: Path, as_json: bool, outcome: str | None) -> None:
+    """List every decision, oldest first."""
+    with reading(campaign) as opened:
+        for decision in queries.decisions(opened, "?1 IS NULL OR outcome = ?1", outcome):
+            print(json.dumps(decision) if as_json else text.decision(decision))

@@ -1,0 +1,157 @@
+"""The commands that load plugins and start servers."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+from attrs import asdict
+
+from coverage_coach import queries
+from coverage_coach.cli import options, text
+from coverage_coach.ledger import reading
+from coverage_coach.settings import Settings
+
+CHECK_FAILED = 1
+
+
+def _run(settings: Settings) -> tuple[str, ...]:
+    from coverage_coach import loop
+    from coverage_coach.cli.progress import progress_display
+
+    with progress_display() as observer:
+        return loop.run(settings, observer).open_lines
+
+
+def _summarise(settings: Settings, as_json: bool) -> None:
+    with reading(settings.campaign) as ledger:
+        click.echo(
+            json.dumps(queries.status(ledger)) if as_json else text.summary(ledger, settings)
+        )
+
+
+def _fail_if_open(lines: tuple[str, ...]) -> None:
+    if lines:
+        click.echo(f"Still open: {text.listing(lines)}", err=True)
+        sys.exit(CHECK_FAILED)
+
+
+@click.command()
+@options.run
+def run(as_json: bool, **chosen: Any) -> None:
+    """Diagnose, repair and verify. Resumes an existing campaign."""
+    settings = Settings(**chosen)
+    still_open = _run(settings)
+    _summarise(settings, as_json)
+    _fail_if_open(still_open)
+
+
+@click.command()
+@options.run
+def diagnose(as_json: bool, **chosen: Any) -> None:
+    """Predict why each region is uncovered. Makes no repairs."""
+    settings = Settings(**chosen, repair=False)
+    _run(settings)
+    _summarise(settings, as_json)
+
+
+@click.command()
+@click.argument("locations", nargs=-1, required=True, metavar="FILE:LINE...")
+@options.campaign
+@options.budget
+def confirm(locations: tuple[str, ...], campaign: Path, budget: float) -> None:
+    """Find the lowest class of input that reaches these lines."""
+    with reading(campaign) as ledger:
+        queries.explain(ledger, locations)
+        target = queries.status(ledger)["target"]
+    still_open = _run(Settings(target, campaign, regions=locations, budget=budget))
+    with reading(campaign) as ledger:
+        click.echo(text.explanations(queries.explain(ledger, locations), campaign))
+    _fail_if_open(still_open)
+
+
+@click.command()
+@click.argument("scenarios", nargs=-1, metavar="[SCENARIO]...")
+@options.campaign
+@click.option(
+    "--binary",
+    type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
+    metavar="PATH",
+    help="A server that you built. Its counters land where that build puts them.",
+)
+@click.option("--no-faults", is_flag=True, help="Leave out scenarios that inject a fault.")
+@options.jobs
+def replay(
+    scenarios: tuple[str, ...], campaign: Path, binary: Path | None, no_faults: bool, jobs: int
+) -> None:
+    """Play the stored scenarios again, or those named by id or file."""
+    from coverage_coach.cli.progress import log_to_stderr
+    from coverage_coach.replay import Replay
+
+    log_to_stderr()
+    replaying = Replay(campaign, scenarios, binary, faults=not no_faults)
+    failed = 0
+    for played in replaying.play(jobs):
+        if played.edited:
+            click.echo(f"{played.name} has been edited; playing the file as it is now", err=True)
+        if scenarios:
+            click.echo(text.transcript(played, replaying.subject.grammar))
+        if played.problem:
+            failed += 1
+            click.echo(f"FAILED {played.name}: {played.problem}")
+    summary = f"{text.counted(len(replaying), 'scenario')} replayed, {failed:,} failed"
+    if not binary:
+        lines, arms = replaying.frontier.lines, replaying.frontier.arms
+        summary += f"; {lines.count(1):,} of {len(lines):,} lines"
+        summary += f", {arms.count(1):,} of {len(arms):,} branches"
+    click.echo(summary)
+    if failed:
+        sys.exit(CHECK_FAILED)
+
+
+@click.command()
+@click.argument("target", required=False)
+@options.campaign
+@options.plugin_set
+@options.as_json
+def plugins(
+    target: str | None,
+    campaign: Path,
+    plugins: tuple[str, ...],
+    without: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """List what is installed, and what a run of TARGET would use."""
+    from coverage_coach.cli.progress import log_to_stderr
+    from coverage_coach.composition import describe_plugins
+
+    log_to_stderr()
+    found = describe_plugins(target, plugins, without)
+    if as_json:
+        click.echo(json.dumps([asdict(plugin) for plugin in found]))
+        return
+    rows = [
+        (p.kind, p.name, "yes" if p.active else "no", f"{p.distribution} {p.version}", p.problem)
+        for p in found
+    ]
+    click.echo(text.table([("kind", "name", "active", "from", ""), *rows]))
+
+
+@click.command()
+@click.argument("target")
+@options.campaign
+@options.build
+def doctor(
+    target: str, campaign: Path, source: Path | None, build_arguments: tuple[str, ...]
+) -> None:
+    """Check build, start, listen, reply and counters, one by one."""
+    from coverage_coach.cli.progress import log_to_stderr
+    from coverage_coach.doctor import examine
+
+    log_to_stderr()
+    for check in examine(target, source, build_arguments):
+        detail = check.detail.replace("\n", "\n" + " " * 17)
+        click.echo(f"{'ok' if check.passed else 'FAILED':7}{check.name:10}{detail}")
+        if not check.passed:
+            sys.exit(CHECK_FAILED)

@@ -1,0 +1,108 @@
+-- Format 1. Rows are only ever added. Lines and arms are numbered as in the program model.
+
+CREATE TABLE campaign (
+    target TEXT NOT NULL,
+    source TEXT,                    -- NULL for the adapter's pinned release
+    build_arguments TEXT NOT NULL,  -- JSON
+    source_id TEXT NOT NULL,
+    shape TEXT NOT NULL             -- a hash of the numbering of lines, arms and probes
+);
+CREATE TABLE runs (id INTEGER PRIMARY KEY, started TEXT NOT NULL, settings TEXT NOT NULL);
+CREATE TABLE stops (run INTEGER PRIMARY KEY REFERENCES runs, reason TEXT NOT NULL);
+CREATE TABLE progress (
+    id INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL REFERENCES runs,
+    seconds REAL NOT NULL,          -- seconds and executions count from the start of the campaign
+    executions INTEGER NOT NULL,
+    lines INTEGER NOT NULL,
+    lines_without_faults INTEGER NOT NULL,
+    branches INTEGER NOT NULL,
+    branches_without_faults INTEGER NOT NULL
+);
+
+CREATE TABLE blockers (id INTEGER PRIMARY KEY, prediction TEXT NOT NULL, record TEXT NOT NULL);
+CREATE TABLE lines (
+    id INTEGER PRIMARY KEY,
+    file TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    function TEXT NOT NULL,
+    text TEXT NOT NULL,
+    arm INTEGER,                    -- the nearest arm that it depends on
+    blocker INTEGER REFERENCES blockers  -- the prediction; NULL if the baseline covers it
+);
+CREATE INDEX lines_by_place ON lines (file, number);
+CREATE TABLE arms (
+    id INTEGER PRIMARY KEY,
+    line INTEGER NOT NULL REFERENCES lines,
+    condition TEXT NOT NULL,
+    label TEXT NOT NULL,
+    blocker INTEGER REFERENCES blockers
+);
+
+CREATE TABLE scenarios (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE coverages (id TEXT PRIMARY KEY, probes BLOB NOT NULL);  -- zlib of a little-endian bit set
+CREATE TABLE executions (
+    id TEXT PRIMARY KEY,
+    scenario TEXT NOT NULL,
+    ending TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    coverage TEXT NOT NULL REFERENCES coverages
+);
+-- Totals come from these scenarios alone.
+CREATE TABLE corpus (
+    id INTEGER PRIMARY KEY,
+    scenario TEXT NOT NULL UNIQUE REFERENCES scenarios,
+    role TEXT NOT NULL,             -- starting, accepted or kept
+    parent TEXT NOT NULL,
+    intervention TEXT NOT NULL,
+    injects_fault INTEGER NOT NULL,
+    coverage TEXT NOT NULL REFERENCES coverages,  -- what ran in every replay
+    new_lines INTEGER NOT NULL
+);
+CREATE TABLE closures (line INTEGER PRIMARY KEY REFERENCES lines, scenario TEXT NOT NULL);
+CREATE TABLE clean_closures (line INTEGER PRIMARY KEY REFERENCES lines, scenario TEXT NOT NULL);
+
+CREATE TABLE deficits (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    file TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    function TEXT NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE INDEX deficits_by_place ON deficits (file, number);
+CREATE TABLE decisions (
+    id INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL REFERENCES runs,
+    seconds REAL NOT NULL,
+    deficit TEXT NOT NULL REFERENCES deficits,
+    arm INTEGER REFERENCES arms,
+    blocker INTEGER REFERENCES blockers,
+    outcome TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    intervention TEXT,              -- JSON, as are the next two
+    verdict TEXT NOT NULL,
+    plugins TEXT NOT NULL
+);
+CREATE INDEX decisions_by_deficit ON decisions (deficit);
+CREATE INDEX decisions_by_arm ON decisions (arm);
+CREATE INDEX decisions_by_outcome ON decisions (outcome);
+CREATE TABLE confirmations (
+    id INTEGER PRIMARY KEY,
+    line INTEGER NOT NULL REFERENCES lines,
+    class TEXT NOT NULL,
+    scenario TEXT NOT NULL REFERENCES scenarios
+);
+CREATE INDEX confirmations_by_line ON confirmations (line);
+
+-- The open deficits at one moment, and the uncovered lines that hang on each.
+CREATE TABLE surveys (id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs);
+CREATE TABLE gaps (
+    survey INTEGER NOT NULL REFERENCES surveys,
+    deficit TEXT NOT NULL REFERENCES deficits,
+    arm INTEGER REFERENCES arms,
+    blocker INTEGER NOT NULL REFERENCES blockers,
+    payoff INTEGER NOT NULL,
+    lines TEXT NOT NULL             -- JSON
+);
+CREATE INDEX gaps_by_payoff ON gaps (survey, payoff DESC);

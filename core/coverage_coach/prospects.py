@@ -1,0 +1,105 @@
+"""Turns the frontier into work: everything that is uncovered, or only the chosen regions."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+from attrs import evolve
+
+from coverage_coach.agenda import Prospect
+from coverage_coach.deficits import DeficitMaker
+from coverage_coach.diagnosis import Diagnosis
+from coverage_coach.frontier import Frontier, Gap
+from coverage_coach.program import Program, coverage_of
+from coverage_coach.records import NO_DIAGNOSIS, Blocker, Deficit
+
+#: Much of what lies behind a guard lies behind further guards too, so it counts less than fully.
+PAYOFF_EXPONENT = 0.6
+#: Reaching without a fault what a fault has reached is worth something, but adds no new line.
+CLEAN_RUN_VALUE = 0.5
+#: The insides of a library macro rarely yield, and hide none of the server's own lines.
+BOILERPLATE_VALUE = 0.15
+#: How many ways toward one region to work on at a time.
+ROUTES = 6
+
+
+class Prospector:
+    def __init__(self, program: Program, maker: DeficitMaker, diagnosis: Diagnosis) -> None:
+        self._program = program
+        self._maker = maker
+        self._diagnosis = diagnosis
+
+    def line_blocker(self, line: int) -> Blocker:
+        return self._diagnosis.lines.get(line, NO_DIAGNOSIS)
+
+    def blocker(self, gap: Gap) -> Blocker:
+        if gap.arm is not None:
+            return self._diagnosis.arms.get(gap.arm, NO_DIAGNOSIS)
+        return self.line_blocker(gap.behind[0])
+
+    def _prospect(self, gap: Gap, deficit: Deficit, value: float) -> Prospect:
+        doorstep = 0
+        if gap.doorstep is not None:
+            doorstep = coverage_of(self._program.blocks[gap.doorstep].probes)
+        passed = deficit.probes if gap.arm is None else (self._program.arms[gap.arm].probe,)
+        return Prospect(deficit, self.blocker(gap), doorstep, coverage_of(passed), value)
+
+    def everywhere(
+        self, gaps: Sequence[Gap], clean: Frontier | None
+    ) -> Iterator[tuple[Hashable, Prospect]]:
+        """`clean` is the frontier without injected faults, if that differs."""
+        program = self._program
+        for gap in gaps:
+            lines = sum(not self.line_blocker(line).unreachable for line in gap.behind)
+            value = (0.5 + lines) ** PAYOFF_EXPONENT
+            if gap.arm is not None and program.guards[program.arms[gap.arm].guard].boilerplate:
+                value *= BOILERPLATE_VALUE
+            deficit = self._maker.for_gap(gap)
+            yield history_key(deficit.id, gap.arm), self._prospect(gap, deficit, value)
+        still_open = {gap.arm for gap in gaps}
+        for gap in clean.gaps() if clean else ():
+            if (
+                gap.arm is not None
+                and gap.arm not in still_open
+                and self.blocker(gap).subtype != "fault"
+            ):
+                value = CLEAN_RUN_VALUE * (0.5 + len(gap.behind)) ** PAYOFF_EXPONENT
+                prospect = self._prospect(gap, self._maker.for_gap(gap), value)
+                prospect.needs_clean_run = True
+                yield history_key(prospect.deficit.id, gap.arm), prospect
+
+    def toward(
+        self, lines: Sequence[int], gaps: Sequence[Gap]
+    ) -> Iterator[tuple[Hashable, Prospect]]:
+        """For each line, the nearest gaps that lead to it or to a write that their guards read."""
+        ways: defaultdict[int, list[tuple[int, Gap]]] = defaultdict(list)
+        for gap in gaps:
+            for distance, line in enumerate(gap.behind):
+                ways[line].append((distance, gap))
+        for line in lines:
+            region = self._maker.for_line(line)
+            values = dict(self._routes(line, ways[line]))
+            for gap, value in list(values.items()):
+                for origin in () if gap.arm is None else self._program.arms[gap.arm].origins:
+                    if origin.line is not None:
+                        for first, share in self._routes(origin.line, ways[origin.line])[:2]:
+                            values.setdefault(first, value * share * origin.weight / 2)
+            for gap, value in values.items():
+                deficit = evolve(region, arm=gap.arm, payoff=len(gap.claimed))
+                yield (region.id, gap.arm), self._prospect(gap, deficit, value)
+
+    def _routes(self, line: int, ways: list[tuple[int, Gap]]) -> list[tuple[Gap, float]]:
+        """The most promising gaps toward a line, with values that add up to 1."""
+        rung = self.line_blocker(line).blocker_class.rung
+        scored = []
+        for distance, gap in ways:
+            blocker = self.blocker(gap)
+            if not blocker.unreachable:
+                harder = max(0, blocker.blocker_class.rung - rung)
+                scored.append((gap, 1 / ((1 + distance / 10) * (1 + harder))))
+        best = sorted(scored, key=lambda pair: -pair[1])[:ROUTES]
+        return [(gap, score / sum(each for _, each in best)) for gap, score in best]
+
+
+def history_key(deficit: str, arm: int | None) -> Hashable:
+    """Attempts on one guard share a history, whichever region it hides at the time."""
+    return deficit if arm is None else arm

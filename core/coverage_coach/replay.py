@@ -1,0 +1,137 @@
+"""Plays stored or hand-written scenarios again, on the plain build or on the user's own."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from coverage_coach.campaign import check_same_source
+from coverage_coach.composition import Composition
+from coverage_coach.drivers import Subject
+from coverage_coach.errors import CoachError
+from coverage_coach.execution import Ending, Execution
+from coverage_coach.frontier import Frontier
+from coverage_coach.ledger import Ledger, reading, unpack
+from coverage_coach.program import Coverage
+from coverage_coach.queries import resolve_scenario
+from coverage_coach.scenario import Scenario
+from coverage_coach.scenario_file import parse_scenario, read_input
+from coverage_coach.serial import scenario_id
+from coverage_coach.settings import Settings
+from coverage_coach.workers import Workers
+from coverage_coach.workshop import Workshop
+
+#: Scenarios for each task, so that sending them costs little beside playing them.
+BATCH = 32
+
+
+@frozen
+class Replayed:
+    name: str
+    scenario: Scenario
+    execution: Execution
+    #: Whether its file differs from what the campaign recorded under that name.
+    edited: bool
+    #: What went wrong; empty if nothing did.
+    problem: str
+
+
+@frozen
+class _Chosen:
+    name: str
+    scenario: Scenario
+    #: The coverage that this scenario added to the campaign, and so must reach again.
+    promised: Coverage = 0
+    edited: bool = False
+
+
+@frozen(eq=False)
+class _Play:
+    scenarios: Sequence[Scenario]
+    binary: Path | None
+
+    def __call__(self, shop: Workshop) -> list[Execution]:
+        return [shop.player.replay(scenario, self.binary) for scenario in self.scenarios]
+
+
+class Replay:
+    """Reads and checks every scenario first, so that bad input stops it before anything runs."""
+
+    def __init__(
+        self,
+        folder: Path,
+        names: Sequence[str] = (),
+        binary: Path | None = None,
+        faults: bool = True,
+    ) -> None:
+        self._binary = binary and binary.absolute()
+        with reading(folder) as ledger:
+            settings = Settings(ledger.value("SELECT target FROM campaign")).continuing(ledger)
+            self._composition = Composition(settings.target)
+            self.subject: Subject = self._composition.subject(
+                settings.source, settings.build_arguments, analyse=False
+            )
+            if binary is None:
+                check_same_source(ledger, self.subject)
+            promises = _promises(ledger)
+            chosen = [self._choose(ledger, name, promises) for name in names or promises]
+        self._chosen = [each for each in chosen if faults or not each.scenario.injects_fault]
+        self.frontier = Frontier(self.subject.program)
+
+    def _choose(self, ledger: Ledger, name: str, promises: dict[str, Coverage]) -> _Chosen:
+        grammar = self.subject.grammar
+        if name not in promises and (name.endswith(".json") or Path(name).is_file()):
+            return _Chosen(name, parse_scenario(read_input(Path(name)), grammar, name))
+        identity = name if name in promises else resolve_scenario(ledger, name)
+        path = ledger.scenario_path(identity)
+        if path.exists():
+            content = read_input(path)
+        else:
+            content = ledger.value("SELECT record FROM scenarios WHERE id = ?", identity).encode()
+        scenario = parse_scenario(content, grammar, str(path))
+        return _Chosen(
+            identity, scenario, promises.get(identity, 0), scenario_id(scenario) != identity
+        )
+
+    def __len__(self) -> int:
+        return len(self._chosen)
+
+    def play(self, jobs: int = 1) -> Iterator[Replayed]:
+        batches = [self._chosen[at : at + BATCH] for at in range(0, len(self._chosen), BATCH)]
+        tasks = [_Play([each.scenario for each in batch], self._binary) for batch in batches]
+        with Workers(self._composition, self.subject, max(1, min(jobs, len(tasks)))) as workers:
+            for batch, executions in zip(batches, workers.map(tasks), strict=True):
+                for chosen, execution in zip(batch, executions, strict=True):
+                    if execution.ending.counts:
+                        self.frontier.add(execution.coverage)
+                    problem = self._problem(chosen, execution)
+                    yield Replayed(chosen.name, chosen.scenario, execution, chosen.edited, problem)
+
+    def _problem(self, chosen: _Chosen, execution: Execution) -> str:
+        if execution.ending is Ending.TOOL_FAILED and self._binary:
+            raise CoachError(f"cannot replay on {self._binary}: {execution.detail}")
+        if not execution.ending.counts:
+            return f"{execution.ending}: {execution.detail}"
+        if execution.unfired_faults:
+            return "an injected fault did not fire"
+        if not self._binary and (missed := chosen.promised & ~execution.coverage):
+            lines = (
+                line
+                for line in self.subject.program.lines
+                if any(missed >> p & 1 for p in line.probes)
+            )
+            return f"missed {next(lines, 'a branch')}"
+        return ""
+
+
+def _promises(ledger: Ledger) -> dict[str, Coverage]:
+    promises, covered, clean = {}, 0, 0
+    for scenario, faulty, probes in ledger.rows(
+        "SELECT scenario, injects_fault, probes FROM corpus"
+        " JOIN coverages ON coverages.id = coverage ORDER BY corpus.id"
+    ):
+        coverage = unpack(probes)
+        promises[scenario] = coverage & ~(covered if faulty else clean)
+        covered |= coverage
+        clean |= 0 if faulty else coverage
+    return promises

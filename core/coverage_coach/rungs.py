@@ -1,0 +1,53 @@
+"""Which rung a scenario stands on, relative to the starting corpus and the baseline harness."""
+
+from collections.abc import Iterable
+
+from coverage_coach.records import BlockerClass
+from coverage_coach.scenario import (
+    Accept,
+    Close,
+    Fault,
+    Launch,
+    Message,
+    Open,
+    Reconfigure,
+    Restart,
+    Scenario,
+    Send,
+    WriteFile,
+)
+
+#: The one connection of the baseline harness.
+CONNECTION = "a"
+
+
+def in_baseline_harness(launch: Launch, messages: Iterable[Message]) -> Scenario:
+    """Open one connection, send, half-close and drain."""
+    sends = (Send(CONNECTION, message) for message in messages)
+    return Scenario(launch, (Open(CONNECTION), *sends, Close(CONNECTION)))
+
+
+class Ladder:
+    def __init__(self, launch: Launch, corpus: Iterable[Scenario]) -> None:
+        self.launch = launch
+        firsts = (next((s for s in entry.steps if type(s) is Send), None) for entry in corpus)
+        #: The first messages of the starting corpus.
+        self.openings = tuple(dict.fromkeys(send.message for send in firsts if send))
+
+    def rung(self, scenario: Scenario) -> BlockerClass:
+        steps = scenario.steps
+        if scenario.launch != self.launch or any(
+            isinstance(step, Accept | Fault | Reconfigure | Restart | WriteFile)
+            or (isinstance(step, Open) and step.tls)
+            for step in steps
+        ):
+            return BlockerClass.ENVIRONMENT
+        name = getattr(steps[0], "connection", "") if steps else ""
+        sends = [s for s in steps if type(s) is Send and s.connection == name and not s.split_at]
+        if steps != (Open(name), *sends, Close(name)):
+            return BlockerClass.HARNESS
+        if sum(send.times for send in sends) > 2:
+            return BlockerClass.STATE
+        if sends and sends[0].message in self.openings:
+            return BlockerClass.GRAMMAR
+        return BlockerClass.SEED

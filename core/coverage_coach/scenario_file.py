@@ -1,0 +1,105 @@
+"""Scenario files: written for people to read, and checked as people may have edited them."""
+
+import json
+import signal
+from errno import errorcode
+from pathlib import Path
+from typing import Any, cast
+
+import attrs
+
+from coverage_coach.errors import CoachError
+from coverage_coach.grammar import Grammar
+from coverage_coach.scenario import Fault, Open, Scenario, Send, Signal, Step, Wait
+from coverage_coach.serial import json_converter, suggestion, to_data
+
+#: Far above any scenario that the search makes, and small enough to refuse a wrong file at once.
+MAX_SCENARIO_BYTES = 64 << 20
+#: Enough to use up every 16-bit identifier.
+MAX_TIMES = 100_000
+#: Ten years: servers do work for each second that passes.
+MAX_WAIT_SECONDS = 315_360_000
+
+
+def format_scenario(scenario: Scenario) -> str:
+    """JSON with one step on each line."""
+    data = to_data(scenario)
+    launch = json.dumps(data["launch"], indent=2).replace("\n", "\n  ")
+    steps = ",".join(f"\n    {json.dumps(step)}" for step in data.get("steps", ()))
+    return f'{{\n  "launch": {launch},\n  "steps": [{steps}\n  ]\n}}\n'
+
+
+def _explain(error: BaseException, _: type | None) -> str:
+    from cattrs.errors import ForbiddenExtraKeysError
+
+    if isinstance(error, ForbiddenExtraKeysError):
+        key = min(error.extra_fields)
+        known = attrs.fields_dict(cast("type[attrs.AttrsInstance]", error.cl))
+        return f"unknown key {key!r}; {suggestion(key, known)}"
+    return "this key is missing" if isinstance(error, KeyError) else str(error)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in result:
+            raise CoachError(f"the key {key!r} appears twice in one object")
+        result[key] = value
+    return result
+
+
+def _check_step(step: Step | None, grammar: Grammar) -> None:
+    def within(name: str, value: int, low: int, high: int) -> None:
+        if not low <= value <= high:
+            raise CoachError(f'"{name}" must be from {low} to {high}, not {value}')
+
+    match step:
+        case Send():
+            grammar.check(step.message)
+            within("times", step.times, 1, MAX_TIMES)
+            within("split_at", step.split_at, 0, 2**31)
+        case Open():
+            within("listener", step.listener, 0, 2**16)
+        case Wait():
+            within("seconds", step.seconds, 0, MAX_WAIT_SECONDS)
+        case Signal() if step.name not in signal.Signals.__members__:
+            hint = suggestion(step.name.upper(), signal.Signals.__members__)
+            raise CoachError(f"unknown signal {step.name!r}; {hint}")
+        case Fault():
+            within("nth", step.nth, 1, 2**31 - 1)
+            within("returns", step.returns, -(2**63), 2**63 - 1)
+            if step.errno and step.errno not in errorcode.values():
+                raise CoachError(f"unknown errno {step.errno!r}")
+
+
+def parse_scenario(content: bytes, grammar: Grammar, name: str) -> Scenario:
+    """Raises CoachError with the place and the cause of the first mistake."""
+    import cattrs
+
+    place = ""
+    try:
+        data = json.loads(content, object_pairs_hook=_without_repeats)
+        scenario = json_converter().structure(data, Scenario)
+        place = "launch.fault: "
+        _check_step(scenario.launch.fault, grammar)
+        for index, step in enumerate(scenario.steps):
+            place = f"steps[{index}]: "
+            _check_step(step, grammar)
+    except cattrs.BaseValidationError as error:
+        cause, _, path = cattrs.transform_error(error, "", _explain)[0].rpartition(" @ ")
+        place = f"{path.lstrip('.')}: " if path else ""
+        raise CoachError(f"{name}: {place}{cause}") from None
+    except (ValueError, RecursionError) as error:
+        raise CoachError(f"{name}: not valid JSON: {error}") from None
+    except CoachError as error:
+        raise CoachError(f"{name}: {place}{error}") from None
+    return scenario
+
+
+def read_input(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_SCENARIO_BYTES:
+            raise CoachError(f"{path}: larger than the limit of {MAX_SCENARIO_BYTES >> 20} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise CoachError(f"{path}: {error.strerror}") from None

@@ -1,0 +1,176 @@
+"""Records to and from JSON values. Reading is strict, because people edit scenarios by hand."""
+
+import difflib
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import attrs
+
+from coverage_coach.errors import CoachError
+from coverage_coach.records import Intervention
+from coverage_coach.scenario import (
+    File,
+    Launch,
+    Message,
+    Option,
+    Scenario,
+    Step,
+)
+
+if TYPE_CHECKING:
+    import cattrs
+
+T = TypeVar("T")
+
+
+_JSON_NAMES = {bool: "true or false", int: "a whole number", str: "text", list: "a list"}
+
+
+def digest(*parts: object, length: int = 12) -> str:
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:length]
+
+
+def _expect(value: Any, wanted: type[T]) -> T:
+    if type(value) is not wanted:
+        name = _JSON_NAMES.get(wanted, "an object")
+        raise CoachError(f"expected {name}, found {json.dumps(value)[:60]}")
+    return value
+
+
+def _step_classes(base: type[Step] = Step) -> Iterator[type[Step]]:
+    for subclass in base.__subclasses__():
+        if attrs.has(subclass) and hasattr(subclass, "kind"):
+            yield subclass
+        yield from _step_classes(subclass)
+
+
+def suggestion(word: str, known: Any) -> str:
+    near = difflib.get_close_matches(word, list(known), n=1)
+    return f"did you mean {near[0]!r}?" if near else f"known: {', '.join(sorted(known))}"
+
+
+@attrs.frozen
+class _FileForm:
+    name: str
+    text: str | None = None
+    hex: bytes | None = None
+    format: str = ""
+
+
+@attrs.frozen
+class _MessageForm:
+    kind: str
+    fields: Any = attrs.field(factory=dict)
+
+
+def _write_file(file: File) -> _FileForm:
+    text = file.data.decode(errors="replace")
+    if "\0" not in text and text.encode() == file.data:
+        return _FileForm(file.name, text=text, format=file.format)
+    return _FileForm(file.name, hex=file.data, format=file.format)
+
+
+def _read_file(form: _FileForm) -> File:
+    if (form.text is None) == (form.hex is None):
+        raise CoachError('a file has either "text" or "hex"')
+    return File(form.name, form.hex or (form.text or "").encode(), form.format)
+
+
+def _read_hex(value: Any, _: type) -> bytes:
+    try:
+        return bytes.fromhex(_expect(value, str))
+    except ValueError as error:
+        raise CoachError(f"bad hex: {error}") from None
+
+
+def _read_option(value: Any, _: type) -> Option:
+    name, _space, rest = _expect(value, str).partition(" ")
+    return Option(name, rest)
+
+
+@cache
+def json_converter() -> "cattrs.Converter":
+    # Imported late: commands that only read a campaign start faster without it.
+    import cattrs.cols
+
+    converter = cattrs.Converter(
+        forbid_extra_keys=True, omit_if_default=True, unstruct_collection_overrides={tuple: list}
+    )
+    read, write = converter.register_structure_hook_func, converter.register_unstructure_hook_func
+
+    def exactly(wanted: Any) -> Callable[[Any], bool]:
+        return lambda seen: bool(seen == wanted)
+
+    def checked(wanted: type, hook: Callable[[Any, Any], T]) -> Callable[[Any, Any], T]:
+        return lambda value, cls: hook(_expect(value, wanted), cls)
+
+    # cattrs would take "false" for True, and the letters of a string for a list.
+    for primitive in (bool, int, str):
+        converter.register_structure_hook(primitive, _expect_or_enum)
+    converter.register_structure_hook_factory(
+        attrs.has, lambda cls: checked(dict, converter.gen_structure_attrs_fromdict(cls))
+    )
+    converter.register_structure_hook_factory(
+        lambda cls: getattr(cls, "__origin__", None) is tuple and cls.__args__[-1] is ...,
+        lambda cls: checked(list, cattrs.cols.homogenous_tuple_structure_factory(cls, converter)),
+    )
+    converter.register_structure_hook(bytes, _read_hex)
+    converter.register_unstructure_hook(bytes, bytes.hex)
+    read(exactly(Option), _read_option)
+    write(exactly(Option), lambda option: f"{option.name} {option.value}".removesuffix(" "))
+    variables = attrs.fields(Launch).variables.type
+    read(
+        exactly(variables),
+        lambda value, _: tuple((k, _expect(v, str)) for k, v in _expect(value, dict).items()),
+    )
+    write(exactly(variables), dict)
+    details = attrs.fields(Intervention).details.type
+    read(exactly(details), lambda value, _: value)
+    write(exactly(details), dict)
+    read(exactly(File), lambda value, _: _read_file(converter.structure(value, _FileForm)))
+    write(exactly(File), lambda file: converter.unstructure(_write_file(file)))
+
+    def read_message(value: Any, _: type) -> Message:
+        form = converter.structure(value, _MessageForm)
+        return Message(form.kind, _expect(form.fields, dict))
+
+    def read_step(value: Any, _: type) -> Step:
+        rest = dict(_expect(value, dict))
+        classes = {cls.kind: cls for cls in _step_classes()}
+        kind = _expect(rest.pop("step", ""), str)
+        if kind not in classes:
+            raise CoachError(f'unknown "step" {kind!r}; {suggestion(kind, classes)}')
+        return converter.structure(rest, classes[kind])
+
+    read(exactly(Message), read_message)
+    write(
+        exactly(Message), lambda m: {"kind": m.kind, **({"fields": m.fields} if m.fields else {})}
+    )
+    read(exactly(Step), read_step)
+    write(exactly(Step), lambda step: {"step": step.kind, **converter.unstructure(step)})
+    return converter
+
+
+def _expect_or_enum(value: Any, wanted: type) -> Any:
+    # Hooks go by base class, so enums of text arrive here too.
+    return _expect(value, wanted) if wanted in _JSON_NAMES else wanted(value)
+
+
+def to_data(record: object) -> Any:
+    return json_converter().unstructure(record)
+
+
+def to_json(record: object) -> str:
+    return json.dumps(to_data(record), separators=(",", ":"))
+
+
+def from_json(text: str, cls: type[T]) -> T:
+    return json_converter().structure(json.loads(text), cls)
+
+
+def scenario_id(scenario: Scenario) -> str:
+    """The hash of its content, whatever the layout of its file."""
+    return digest(json.dumps(to_data(scenario), sort_keys=True))

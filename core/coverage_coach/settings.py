@@ -1,0 +1,50 @@
+"""What a user asks of one run."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from attrs import asdict, evolve, frozen
+
+from coverage_coach.errors import CoachError
+from coverage_coach.ledger import Ledger
+
+DEFAULT_CAMPAIGN = Path("coach-out")
+DEFAULT_BUDGET_SECONDS = 60
+
+
+@frozen
+class Settings:
+    target: str
+    campaign: Path = DEFAULT_CAMPAIGN
+    source: Path | None = None
+    corpus: tuple[Path, ...] = ()
+    regions: tuple[str, ...] = ()
+    #: Wall seconds after the build and the analysis.
+    budget: float = DEFAULT_BUDGET_SECONDS
+    build_arguments: tuple[str, ...] = ()
+    jobs: int = 1
+    seed: int = 0
+    plugins: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    #: False to stop after the diagnosis.
+    repair: bool = True
+
+    def describe(self) -> dict[str, Any]:
+        return asdict(self, value_serializer=lambda _, __, v: str(v) if isinstance(v, Path) else v)
+
+    def continuing(self, ledger: Ledger) -> "Settings":
+        """With the campaign's own source and build arguments where none are given."""
+        stored = ledger.row("SELECT * FROM campaign")
+        if stored is None:
+            return self
+        if stored["target"] != self.target:
+            raise CoachError(
+                f"the campaign in {ledger.folder} was made for {stored['target']}; choose another "
+                f"--campaign for {self.target}"
+            )
+        return evolve(
+            self,
+            source=self.source or (Path(stored["source"]) if stored["source"] else None),
+            build_arguments=self.build_arguments or tuple(json.loads(stored["build_arguments"])),
+        )

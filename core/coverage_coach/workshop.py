@@ -1,0 +1,126 @@
+"""A worker's own state: its executor, its copy of the corpus, and what builders have learned."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from random import Random
+from typing import Any, cast
+
+from coverage_coach.bench import Bench, Candidates, Entry
+from coverage_coach.composition import Composition
+from coverage_coach.drivers import Executor, Subject
+from coverage_coach.execution import Execution, Watch
+from coverage_coach.minimiser import Minimiser
+from coverage_coach.program import Coverage
+from coverage_coach.records import Deficit, Intervention
+from coverage_coach.rungs import Ladder
+from coverage_coach.scenario import Scenario
+from coverage_coach.verifier import Verifier
+
+#: The weight of the newest execution in the running average of their durations.
+_SMOOTHING = 0.05
+
+
+class Player:
+    """An executor that counts and times its executions."""
+
+    def __init__(self, executor: Executor) -> None:
+        self.executor = executor
+        self.count = 0
+        self.typical_seconds = 0.0
+
+    def search(self, scenario: Scenario, watch: Watch | None = None) -> Execution:
+        self.count += 1
+        started = time.monotonic()
+        execution = self.executor.search(scenario, watch)
+        if execution.ending.counts:
+            weight = _SMOOTHING if self.typical_seconds else 1
+            self.typical_seconds += weight * (time.monotonic() - started - self.typical_seconds)
+        return execution
+
+    def replay(self, scenario: Scenario, binary: Path | None = None) -> Execution:
+        self.count += 1
+        return self.executor.replay(scenario, binary)
+
+    def take_count(self) -> int:
+        count, self.count = self.count, 0
+        return count
+
+
+class Workshop:
+    def __init__(
+        self, composition: Composition, subject: Subject, interrupted: Callable[[], bool]
+    ) -> None:
+        self.composition = composition
+        self.subject = subject
+        self.interrupted = interrupted
+        self.minimiser = Minimiser(subject.grammar, subject.target.baseline())
+        self.corpus: list[Entry] = []
+        self.covered: Coverage = 0
+        self.covered_without_faults: Coverage = 0
+        #: Probes that the search saw and replay did not confirm: once, and then again.
+        self.doubted: Coverage = 0
+        self.unstable: Coverage = 0
+        self._notes: dict[str, Any] = {}
+
+    @cached_property
+    def player(self) -> Player:
+        return Player(self.composition.executor(self.subject))
+
+    @cached_property
+    def _start(self) -> list[Entry]:
+        return [entry for entry in self.corpus if entry.starting]
+
+    @cached_property
+    def ladder(self) -> Ladder:
+        return Ladder(self.subject.target.baseline(), (entry.scenario for entry in self._start))
+
+    @cached_property
+    def verifier(self) -> Verifier:
+        baseline = 0
+        for entry in self._start:
+            baseline |= entry.coverage
+        return Verifier(self.subject, self.player.replay, baseline)
+
+    def learn(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            self.corpus.append(entry)
+            self.covered |= entry.coverage
+            if not entry.injects_fault:
+                self.covered_without_faults |= entry.coverage
+
+    def build(
+        self, intervention: Intervention, deficit: Deficit, doorstep: Coverage, seed: str
+    ) -> tuple[str, Candidates] | None:
+        """The candidates of one of the builders that serve the intervention, and its name."""
+        rng = Random(seed)
+        bench = Bench(
+            self.subject,
+            deficit,
+            doorstep,
+            rng,
+            self.corpus,
+            self.covered_without_faults,
+            self.ladder,
+            self._notes,
+        )
+        calls = self.composition.implementations(
+            "coach_build", intervention=intervention, bench=bench
+        )
+        offers = []
+        for name, call in list(calls):
+            try:
+                if (candidates := call()) is not None:
+                    offers.append((name, _as_generator(candidates)))
+            except Exception as error:
+                self.composition.set_aside(name, f"coach_build failed: {error!r}")
+        return rng.choice(offers) if offers else None
+
+    def close(self) -> None:
+        if "player" in vars(self):
+            self.player.executor.close()
+
+
+def _as_generator(candidates: Any) -> Candidates:
+    return cast(Candidates, candidates if hasattr(candidates, "send") else (c for c in candidates))

@@ -1,0 +1,1 @@
+"""Small random changes to a scenario, from which the builders make their candidates."""

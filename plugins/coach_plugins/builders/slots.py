@@ -1,0 +1,99 @@
+"""Every value in a scenario that a guard might end up comparing, and how to change it."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from attrs import evolve
+
+from coach_plugins.builders.editing import (
+    spliced,
+    with_files,
+    with_launch,
+    with_message,
+    with_steps,
+)
+from coach_plugins.builders.moves.harness import MAX_HINTED_WAIT
+from coach_plugins.builders.moves.messages import MAX_REPEATS
+from coach_plugins.builders.site import Lead, Site
+from coverage_coach import File, Option, Scenario, Send, Wait
+
+_NUMBER = re.compile(r"-?[0-9]{1,18}")
+
+
+class Slot(NamedTuple):
+    value: int | bytes
+    #: The scenario with another value of the same type here, or None if that cannot be.
+    put: Callable[..., Scenario | None]
+
+
+def slots(site: Site, lead: Lead) -> Iterator[Slot]:
+    """Those of the steps during which the guard ran come first."""
+    steps = lead.scenario.steps
+    for at in sorted(range(len(steps)), key=lambda at: (at not in lead.focus, -at)):
+        yield from _in_step(site, lead.scenario, at)
+    yield from _in_launch(site, lead.scenario)
+
+
+def _in_step(site: Site, scenario: Scenario, at: int) -> Iterator[Slot]:
+    step = scenario.steps[at]
+
+    def put_field(path: str, value: int | bytes) -> Scenario | None:
+        assert isinstance(step, Send)
+        message = site.grammar.with_field(step.message, path, value)
+        return with_message(site, scenario, at, message) if message else None
+
+    def put_count(name: str, most: int, value: int) -> Scenario | None:
+        return (
+            with_steps(scenario, at, at + 1, evolve(step, **{name: value}))
+            if 0 < value <= most
+            else None
+        )
+
+    if type(step) is Send:
+        for field in sorted(site.grammar.fields(step.message), key=lambda field: field.computed):
+            yield Slot(field.value, partial(put_field, field.path))
+        if not site.grammar.is_opening(step.message):
+            yield Slot(step.times, partial(put_count, "times", 20 * MAX_REPEATS))
+    elif type(step) is Wait:
+        yield Slot(step.seconds, partial(put_count, "seconds", MAX_HINTED_WAIT))
+
+
+def _in_text(text: str, put: Callable[[str], Scenario]) -> Iterator[Slot]:
+    def put_bytes(value: bytes) -> Scenario | None:
+        return None if b"\0" in value or b"\n" in value else put(value.decode(errors="ignore"))
+
+    def put_number(found: re.Match[str], value: int) -> Scenario:
+        return put(f"{text[: found.start()]}{value}{text[found.end() :]}")
+
+    for found in _NUMBER.finditer(text):
+        yield Slot(int(found[0]), partial(put_number, found))
+    yield Slot(text.encode(), put_bytes)
+
+
+def _in_launch(site: Site, scenario: Scenario) -> Iterator[Slot]:
+    launch = scenario.launch
+
+    def put_part(part: str, at: int, make: Callable[[str], object], text: str) -> Scenario:
+        return with_launch(
+            scenario, **{part: spliced(getattr(launch, part), at, at + 1, [make(text)])}
+        )
+
+    def put_file(file: File, data: bytes) -> Scenario:
+        return Scenario(with_files(launch, [evolve(file, data=data)]), scenario.steps)
+
+    for at, (name, value) in enumerate(launch.variables):
+        pair = partial(lambda name, text: (name, text), name)
+        yield from _in_text(value, partial(put_part, "variables", at, pair))
+    for at, option in reversed(list(enumerate(launch.options))):
+        if option not in site.baseline.options or (site.origin and site.origin.name == option.name):
+            yield from _in_text(
+                option.value, partial(put_part, "options", at, partial(Option, option.name))
+            )
+    for at, argument in enumerate(launch.arguments):
+        if argument not in site.baseline.arguments:
+            yield from _in_text(argument, partial(put_part, "arguments", at, str))
+    for file in launch.files:
+        if not file.data.startswith(b"-----"):
+            yield Slot(file.data, partial(put_file, file))

@@ -1,0 +1,187 @@
+"""Solves a guard's comparison: finds which value of the scenario it sees, and sets that value."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from attrs import evolve
+
+from coach_plugins.builders.repertoire import extras_for
+from coach_plugins.builders.site import Lead, Site
+from coach_plugins.builders.slots import Slot, slots
+from coach_plugins.builders.walk import apply
+from coverage_coach import (
+    Bench,
+    Candidate,
+    Candidates,
+    Comparison,
+    Execution,
+    Intervention,
+    Repair,
+    Scenario,
+    Watch,
+    hookimpl,
+)
+
+#: Longer texts make executions slow, and 16-bit lengths end just below this.
+MAX_LENGTH = 70_000
+#: Places to try when an operand's bytes occur several times in one value.
+MAX_PLACES = 12
+MAX_COMPARISONS = 6
+MAX_SLOTS_NUDGED = 24
+ROUNDS = 6
+
+
+@hookimpl
+def coach_build(intervention: Intervention, bench: Bench) -> Candidates | None:
+    return _solve(Site(intervention, bench)) if intervention.kind == Repair.SOLVE else None
+
+
+def _solve(site: Site) -> Candidates:
+    everywhere = site.note("guard lines", lambda: frozenset(g.line for g in site.program.guards))
+    watch = Watch(lines=_lines_to_watch(site) if site.guard else everywhere)
+    for turn in range(ROUNDS):
+        entry = site.witness()
+        lead = Lead(entry.scenario, entry)
+        # A minimal witness may lack the very field or option that the guard reads.
+        for _ in range(min(turn, 3)):
+            lead = apply(site, lead, extras_for(site)) or lead
+        execution = yield Candidate(lead.scenario, entry, watch)
+        lead = site.lead(lead.scenario, entry, execution)
+        seen = _relevant(site, execution)
+        found = list(slots(site, lead))
+        guesses = (
+            slot.put(value)
+            for comparison in seen
+            for slot in found
+            for value in _copied(slot.value, comparison)
+        )
+        for scenario in dict.fromkeys(filter(None, itertools.islice(guesses, 400))):
+            yield Candidate(scenario, entry, watch, exploratory=True)
+        yield from _extrapolate(site, lead, seen, found, watch)
+
+
+def _lines_to_watch(site: Site) -> frozenset[int]:
+    """The guard's line. If the guard tests what a call returned, the callee's guards as well."""
+    assert site.guard is not None and site.function is not None
+    program, line = site.program, site.guard.line
+    callees = program.blocks[site.guard.block].calls
+    for block in program.blocks[max(0, site.guard.block - 2) : site.guard.block]:
+        if block.function == site.function:
+            callees += block.calls
+    inner = (guard.line for callee in callees for guard in site.index.guards_of.get(callee, ()))
+    # The call of strcmp or the like is often on the line before its test.
+    return frozenset((line, max(0, line - 1), *inner))
+
+
+def _relevant(site: Site, execution: Execution) -> list[Comparison]:
+    """The latest distinct comparisons, those of the guard itself first."""
+    guard = site.guard
+    distinct = list({(c.line, c.left, c.right): c for c in execution.comparisons}.values())
+    if guard is None:
+        return site.rng.sample(distinct, min(MAX_COMPARISONS, len(distinct)))
+    site.rng.shuffle(distinct)
+
+    def nearness(seen: Comparison) -> tuple[bool, bool, bool]:
+        own = seen.right in guard.numbers or seen.right in guard.strings
+        return seen.line == guard.line, isinstance(seen.left, bytes), own
+
+    return sorted(distinct, key=nearness, reverse=True)[:MAX_COMPARISONS]
+
+
+def _copied(value: int | bytes, seen: Comparison) -> Iterator[int | bytes]:
+    """New values for a slot, supposing that one operand is a plain copy of it or of a part."""
+    pairs = [(seen.left, seen.right)] + ([] if seen.constant else [(seen.right, seen.left)])
+    for have, want in pairs:
+        if isinstance(have, bytes) and isinstance(want, bytes):
+            if isinstance(value, bytes):
+                yield from _with_text(value, have, want)
+        elif isinstance(have, int) and isinstance(want, int):
+            if isinstance(value, bytes):
+                yield from _with_number(value, have, want, seen.width)
+            else:
+                mask = (1 << 8 * seen.width) - 1
+                if value in (have, have & mask):
+                    yield from (want & mask, (want + 1) & mask, want - 1)
+
+
+def _with_text(value: bytes, have: bytes, want: bytes) -> Iterator[bytes]:
+    if have == want:
+        yield from (value.replace(have, have[:-1] + b"~", 1),) if have and have in value else ()
+    elif have and have in value:
+        yield value.replace(have, want, 1)
+        yield value.replace(have, have + want, 1)
+    elif have.startswith(value) or not have:
+        yield want
+        yield value + want
+
+
+def _with_number(value: bytes, have: int, want: int, width: int) -> Iterator[bytes]:
+    if len(value) == have:
+        yield from (
+            _resized(value, size) for size in (want, want + 1, want - 1) if 0 <= size <= MAX_LENGTH
+        )
+    for size in (size for size in (1, 2, 4, 8) if size <= width):
+        span = 1 << 8 * size
+        if not all(-span // 2 <= number < span for number in (have, want)):
+            continue
+        for order in ("big", "little") if size > 1 else ("big",):
+            old = (have % span).to_bytes(size, order)
+            places = (at for at in range(len(value) + 1) if (value[at : at + size] or b"\0") == old)
+            for at in itertools.islice(places, MAX_PLACES):
+                for number in (want, want + 1) if have == want or size > 1 else (want,):
+                    yield value[:at] + (number % span).to_bytes(size, order) + value[at + size :]
+
+
+def _resized(value: bytes, size: int) -> bytes:
+    """Padded with letters that differ, so that a later comparison shows which of them it reads."""
+    padding = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+    return (value + padding * (size // len(padding) + 1))[:size]
+
+
+def _extrapolate(
+    site: Site, lead: Lead, seen: Sequence[Comparison], found: Sequence[Slot], watch: Watch
+) -> Candidates:
+    """Nudge each value by one. Where that moves an operand, go as far as the guard needs."""
+    numeric = [
+        c for c in seen if isinstance(c.left, int) and (not site.guard or c.line == site.guard.line)
+    ]
+    if not numeric or lead.execution is None:
+        return
+    line = numeric[0].line
+    before = _gaps(lead.execution, line)
+    for slot in found[:MAX_SLOTS_NUDGED]:
+        size = slot.value if isinstance(slot.value, int) else len(slot.value)
+
+        def put(number: int, slot: Slot = slot) -> Scenario | None:
+            if isinstance(slot.value, int):
+                return slot.put(number)
+            return slot.put(_resized(slot.value, number)) if 0 <= number <= MAX_LENGTH else None
+
+        if (nudged := put(size + 1)) is None:
+            continue
+        candidate = Candidate(nudged, lead.entry, watch, exploratory=True)
+        after = _gaps((yield candidate), line)
+        for key, gap in before.items():
+            if slope := after.get(key, gap) - gap:
+                root = size - gap // slope
+                # The last guess covers an operand that is the value with some bits flipped.
+                for number in dict.fromkeys(
+                    (root, root + 1, root - 1, size ^ _flipped(numeric, key))
+                ):
+                    if (scenario := put(number)) is not None:
+                        yield evolve(candidate, scenario=scenario)
+
+
+def _flipped(seen: Sequence[Comparison], constant: int | None) -> int:
+    last = next((c for c in seen if c.right == constant), seen[0])
+    assert isinstance(last.left, int) and isinstance(last.right, int)
+    return (last.left ^ last.right) & ((1 << 8 * last.width) - 1)
+
+
+def _gaps(execution: Execution, line: int) -> dict[int | None, int]:
+    """How far apart the operands were last, for each constant that the line compares with."""
+    return {
+        seen.right if seen.constant else None: seen.left - seen.right
+        for seen in execution.comparisons
+        if seen.line == line and isinstance(seen.left, int) and isinstance(seen.right, int)
+    }

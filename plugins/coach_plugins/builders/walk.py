@@ -1,0 +1,73 @@
+"""A short random walk among scenarios that get as far as the guard."""
+
+from collections.abc import Callable, Generator, Mapping
+
+from attrs import evolve
+
+from coach_plugins.builders.site import Lead, Site
+from coverage_coach import Candidate, Candidates, Execution, Scenario
+
+#: One change, or None where it does not apply.
+Move = Callable[[Site, Lead], Scenario | None]
+Moves = Mapping[Move, float]
+
+#: Longer scenarios are slow to play and to minimise, and seldom needed.
+MAX_STEPS, MAX_OPTIONS = 48, 48
+#: Candidates from one lead before choosing again. A launch that repeats is played faster.
+RUN_LENGTH = 5
+FRESH_WITNESS_CHANCE = 0.3
+#: Moves in a row that do not apply, after which the walk has nowhere to go.
+MAX_MISFIRES = 60
+
+
+def observe(site: Site) -> Generator[Candidate, Execution, Lead]:
+    """Play a witness, to see when the guard runs and what the server says."""
+    entry = site.witness()
+    execution = yield Candidate(entry.scenario, entry, site.watch, exploratory=True)
+    return site.lead(entry.scenario, entry, execution)
+
+
+def apply(site: Site, lead: Lead, moves: Moves) -> Lead | None:
+    move = site.rng.choices(list(moves), list(moves.values()))[0]
+    changed = move(site, lead)
+    if (
+        changed is None
+        or len(changed.steps) > MAX_STEPS
+        or len(changed.launch.options) > MAX_OPTIONS
+    ):
+        return None
+    same_steps = len(changed.steps) == len(lead.scenario.steps)
+    return evolve(lead, scenario=changed, focus=lead.focus if same_steps else ())
+
+
+def walk(site: Site, moves: Moves, extras: Moves, start: Lead | None = None) -> Candidates:
+    """Candidates made by one of `moves`, at times with `extras` on top.
+
+    A candidate that still reaches the guard, and runs something that no other in this walk has,
+    is built on in turn. That is how a walk gathers several ingredients which pay only together.
+    """
+    rng = site.rng
+    leads = [start or (yield from observe(site))]
+    seen = leads[0].execution.coverage if leads[0].execution else 0
+    made = {id(leads[0]): False}
+    misfires = 0
+    while misfires < MAX_MISFIRES:
+        lead = leads[max(rng.randrange(len(leads)), rng.randrange(len(leads)))]
+        for _ in range(RUN_LENGTH):
+            # A lead that the walk made holds the main ingredient already.
+            changed = apply(site, lead, extras if made[id(lead)] and site.chance(0.5) else moves)
+            if changed is None or changed.scenario == lead.scenario:
+                misfires += 1
+                continue
+            misfires = 0
+            while site.chance(0.35):
+                changed = apply(site, changed, extras) or changed
+            execution = yield Candidate(changed.scenario, lead.entry)
+            near = execution.coverage & site.doorstep or not site.doorstep
+            if execution.ending.counts and near and execution.coverage & ~seen:
+                seen |= execution.coverage
+                leads.append(evolve(changed, execution=execution))
+                made[id(leads[-1])] = True
+        if misfires or site.chance(FRESH_WITNESS_CHANCE):
+            leads.append((yield from observe(site)))
+            made[id(leads[-1])] = False

@@ -1,0 +1,28 @@
+"""Plans from what rejections showed: solve the operands seen, or doubt the diagnosis."""
+
+from collections.abc import Iterator
+
+from coverage_coach import Goal, Intervention, Repair, hookimpl
+
+#: After this many rejections the diagnosis is in doubt, and other rungs get their turn.
+DOUBT_AFTER = 3
+
+_OTHER_RUNGS = (
+    *(Repair.SET_FIELD, Repair.CHANGE_OPENING, Repair.INSERT_MESSAGES, Repair.ADD_CLIENT),
+    *(Repair.WAIT, Repair.SET_OPTION, Repair.COMBINE, Repair.INJECT_FAULT),
+)
+
+
+@hookimpl
+def coach_plan(goal: Goal) -> Iterator[Intervention]:
+    deficit, attempts, program = goal.deficit, goal.attempts, goal.subject.program
+    guard = None if deficit.arm is None else program.guards[program.arms[deficit.arm].guard]
+    # Zero and one are mostly flags and results, which no solver can set directly.
+    telling = guard and (guard.strings or any(abs(number) > 1 for number in guard.numbers))
+    operands = {each for a in attempts if a.verdict.closest for each in a.verdict.closest.operands}
+    if telling or operands:
+        weight = 0.7 if telling else 0.4 if len(operands) > 1 else 0.1
+        yield Intervention(Repair.SOLVE, deficit.id, weight=weight)
+    yield Intervention(Repair.EXPLORE, deficit.id, weight=0.4 if attempts else 0.1)
+    if len(attempts) >= DOUBT_AFTER:
+        yield from (Intervention(repair, deficit.id, weight=0.12) for repair in _OTHER_RUNGS)

@@ -1,0 +1,57 @@
+"""When a server has taken too long. Processor time decides, so a loaded machine changes nothing."""
+
+import os
+import struct
+from pathlib import Path
+
+from attrs import frozen
+
+#: How long the player waits for its turn before it looks at what the server is doing.
+_LOOK_UP_SECONDS = 0.05
+LOOK_UP_AFTER = struct.pack("ll", 0, int(_LOOK_UP_SECONDS * 1e6))
+
+
+@frozen
+class Limits:
+    #: For one turn: time on the processor, and time asleep somewhere other than in its wait.
+    busy_seconds: float
+    asleep_seconds: float
+    #: Wall time for a whole scenario: the last resort.
+    play_seconds: float
+
+
+#: The slowest honest turn of a native server, a TLS start-up, takes some tens of milliseconds.
+SEARCH = Limits(busy_seconds=0.25, asleep_seconds=0.3, play_seconds=20)
+#: A verdict is worth waiting for, and a sanitizer slows everything down.
+REPLAY = Limits(busy_seconds=3, asleep_seconds=2, play_seconds=60)
+#: An interpreter under a coverage tool takes seconds to start.
+INTERPRETED = Limits(busy_seconds=30, asleep_seconds=10, play_seconds=180)
+
+
+class Overtime(Exception):
+    """The server ran out of time."""
+
+
+class Stopwatch:
+    """Follows one slow turn."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._busy = self._asleep = 0.0
+        self._last: tuple[int, float] = (0, 0.0)
+
+    def check(self, pid: int) -> None:
+        try:
+            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        except (FileNotFoundError, ProcessLookupError):
+            return
+        used = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        (last_pid, last_used), self._last = self._last, (pid, used)
+        if pid == last_pid:
+            self._busy += used - last_used
+            if used == last_used and fields[0] in (b"S", b"T"):
+                self._asleep += _LOOK_UP_SECONDS
+        if self._busy > self._limits.busy_seconds:
+            raise Overtime(f"it computed for more than {self._limits.busy_seconds:g} s in one step")
+        if self._asleep > self._limits.asleep_seconds:
+            raise Overtime("it blocked outside its event loop")

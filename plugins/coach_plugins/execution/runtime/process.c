@@ -1,0 +1,189 @@
+/* The life of the server's process: attaching, limits, main, forking, exit and fatal signals. */
+#include "runtime.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+/* Room for a server to allocate the largest message that it may be promised, several times. */
+#define ADDRESS_SPACE_LIMIT (2ULL << 30)
+/* Scratch folders live in memory. */
+#define FILE_SIZE_LIMIT (64 << 20)
+#define DESCRIPTOR_LIMIT 1024
+
+Board *board;
+bool harvesting, exiting;
+
+typedef int Main(int, char **, char **);
+static Main *server_main;
+static void (*loader_finish)(void);
+
+extern Hidden __start_coach_hidden[], __stop_coach_hidden[];
+
+void *resolve(Hidden *hidden) { return hidden->address = dlsym(RTLD_NEXT, hidden->name); }
+
+void resolve_all(void)
+{
+    for (Hidden *hidden = __start_coach_hidden; hidden < __stop_coach_hidden; hidden++)
+        resolve(hidden);
+    dlerror();
+}
+
+void give_up(const char *what)
+{
+    if (board) snprintf(board->failure, sizeof board->failure, "%s: %s", what, strerror(errno));
+    _exit(127);
+}
+
+static void limit(int resource, rlim_t most)
+{
+    struct rlimit limits;
+    getrlimit(resource, &limits);
+    if (most < limits.rlim_max) limits.rlim_max = most;
+    limits.rlim_cur = limits.rlim_max;
+    setrlimit(resource, &limits);
+}
+
+/* The player sends SIGXCPU when time is up. */
+static void on_fatal_signal(int number)
+{
+    board->fatal_signal = number;
+    disarm();
+    if (harvesting) {
+        harvest();
+        try_rewind();
+    }
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void catch_fatal_signals(void)
+{
+    static const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGXCPU};
+    /* A stack of its own survives endless recursion. A shared mapping stays out of snapshots. */
+    stack_t spare = {.ss_size = 1 << 17};
+    spare.ss_sp = mmap(0, spare.ss_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (harvesting) sigaltstack(&spare, NULL);
+    struct sigaction ours = {.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK};
+    for (size_t i = 0; i < LENGTH(fatal); i++) {
+        /* A sanitizer reports on the others and then aborts. */
+        if (!(board->traits & TRAIT_SANITIZED) || fatal[i] == SIGABRT)
+            sigaction(fatal[i], &ours, NULL);
+    }
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+__attribute__((constructor)) static void attach(void)
+{
+    void *shared = mmap(0, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, DESCRIPTOR_BOARD, 0);
+    if (shared == MAP_FAILED) _exit(127); /* never run unconfined */
+    board = shared;
+    /* A program that the server runs is confined too, but its counters are not the server's. */
+    bool first = !board->pid;
+    harvesting = first && board->span_count;
+    if (first) {
+        board->pid = getpid();
+        if (REAL(chdir)(board->scratch)) give_up("entering the scratch folder");
+        umask(022);
+    }
+    find_image();
+    limit(RLIMIT_CORE, 0);
+    limit(RLIMIT_FSIZE, FILE_SIZE_LIMIT);
+    limit(RLIMIT_NOFILE, DESCRIPTOR_LIMIT);
+    if (!(board->traits & TRAIT_SANITIZED)) limit(RLIMIT_AS, ADDRESS_SPACE_LIMIT);
+    confine_files();
+    catch_fatal_signals();
+    lead_from_this_thread();
+}
+
+void begin_play(void)
+{
+    watching = board->watching;
+    if (watching || board->fault_count) hook_imports();
+}
+
+/* A resident process learns its arguments and variables anew for each play. */
+static char **take_launch(void)
+{
+    char **arguments = calloc(board->argument_count + 1, sizeof *arguments);
+    char *word = (char *)board->words;
+    for (int i = 0; i < board->argument_count + board->variable_count; i++) {
+        if (i < board->argument_count) arguments[i] = strdup(word);
+        else putenv(strdup(word));
+        word += strlen(word) + 1;
+    }
+    return arguments;
+}
+
+static int run_main(int count, char **arguments, char **variables)
+{
+    if (harvesting && board->traits & TRAIT_RESIDENT) {
+        become_resident();
+        count = board->argument_count;
+        arguments = take_launch();
+        variables = environ;
+    }
+    begin_play();
+    errno = 0;
+    int status = server_main(count, arguments, variables);
+    board->status = (status & 0xff) << 8;
+    return status;
+}
+
+/* Runs after the server's exit handlers, and before the destructors that write gcov's files. */
+static void finish(void)
+{
+    disarm();
+    if (harvesting) {
+        fflush(NULL);
+        harvest();
+        try_rewind();
+        _exit(board->status >> 8);
+    }
+    exiting = true;
+    if (loader_finish) loader_finish();
+}
+
+EXPORT int __libc_start_main(Main *main, int count, char **arguments, void (*init)(void),
+                             void (*fini)(void), void (*rtld_fini)(void), void *stack_end)
+{
+    server_main = main;
+    loader_finish = rtld_fini;
+    return REAL(__libc_start_main)(run_main, count, arguments, init, fini, finish, stack_end);
+}
+
+EXPORT void exit(int status)
+{
+    if (board) board->status = (status & 0xff) << 8;
+    REAL(exit)(status);
+    __builtin_unreachable();
+}
+
+/* A library's exit handler only frees memory, and OpenSSL's takes longer than a scenario. */
+EXPORT int __cxa_atexit(void (*handler)(void *), void *argument, void *library)
+{
+    if (harvesting && !within(image.code, (uintptr_t)handler)) return 0;
+    return REAL(__cxa_atexit)(handler, argument, library);
+}
+
+EXPORT pid_t fork(void)
+{
+    unrepeatable = true;
+    return REAL(fork)();
+}
+
+/* A daemon stays in the process group, which is what dies with the player. */
+EXPORT pid_t setsid(void) { return board->pid = getpid(); }
+EXPORT int setpgid(pid_t process, pid_t group) { return 0; }
+
+EXPORT int daemon(int keep_folder, int keep_streams)
+{
+    pid_t child = fork();
+    if (child < 0) return -1;
+    if (child) _exit(0);
+    setsid();
+    return 0;
+}

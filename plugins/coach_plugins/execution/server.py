@@ -1,0 +1,219 @@
+"""One program under the runtime: starting it, handing it the turn, and ending it."""
+
+import ctypes
+import fcntl
+import mmap
+import os
+import signal
+import socket
+import struct
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from coach_plugins.execution.binaries import Binary
+from coach_plugins.execution.board import Board, Descriptor, Order, Report, Trait
+from coach_plugins.execution.fallible import FALLIBLE
+from coach_plugins.execution.launches import PreparedLaunch, pack
+from coach_plugins.execution.limits import LOOK_UP_AFTER, Limits, Overtime, Stopwatch
+from coach_plugins.execution.workspace import Workspace
+from coverage_coach import CoachError, Meter
+
+_ORDERS = {order: bytes([order]) for order in Order}
+_IDLE = bytes([Report.IDLE])
+_PLAY = slice(0, Board.pid.offset)
+_START = slice(Board.pid.offset, Board.step.offset)
+_PLAY_ZEROS, _START_ZEROS = bytes(_PLAY.stop), bytes(_START.stop - _START.start)
+#: How often to look up while a server that ran out of time hands in its counters.
+_LAST_CHANCES = 20
+_LONGEST_LOG = 1 << 16
+
+#: Nothing is read from the machine's own settings.
+_VARIABLES = {"TZ": "UTC0", "OPENSSL_CONF": os.devnull}
+_SANITIZER_VARIABLES = {
+    "ASAN_OPTIONS": "abort_on_error=1:detect_leaks=0:allocator_may_return_null=1",
+    "UBSAN_OPTIONS": "abort_on_error=1:print_stacktrace=1",
+}
+
+
+class ToolFailure(Exception):
+    """Our own machinery broke."""
+
+
+class Server:
+    """Starts a new process each time. Whatever the program forks shares its process group."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        command: Sequence[str],
+        binary: Binary,
+        variables: Mapping[str, str],
+        meter: Meter | None,
+        traits: Trait,
+        limits: Limits,
+        logs: bool = False,
+    ) -> None:
+        self.meter, self.code, self.limits = meter, binary.code, limits
+        self._command = tuple(command)
+        self._variables = {
+            **_VARIABLES,
+            **(_SANITIZER_VARIABLES if binary.sanitized else {}),
+            **variables,
+            **(meter.variables(workspace.coverage_folder) if meter else {}),
+            "LD_PRELOAD": ":".join([*binary.preloads, str(workspace.library)]),
+        }
+        self._shared = os.memfd_create("board")
+        os.ftruncate(self._shared, ctypes.sizeof(Board))
+        self.memory = mmap.mmap(self._shared, 0)
+        self.board = board = Board.from_buffer(self.memory)
+        board.traits = traits | Trait.SANITIZED if binary.sanitized else traits
+        board.scratch = bytes(workspace.scratch)
+        board.coverage_folder = bytes(workspace.coverage_folder)
+        board.peer_port = workspace.peer.getsockname()[1]
+        board.closed_port = workspace.closed.getsockname()[1]
+        spans = meter.spans if meter else ()
+        board.span_count = len(spans)
+        self.put(Board.spans.offset, b"".join(struct.pack("=QQ", *span) for span in spans))
+        self.put(Board.fallible.offset, pack(list(FALLIBLE)))
+        self._log = os.memfd_create("log") if logs else os.open(os.devnull, os.O_WRONLY)
+        self._logs = logs
+        #: Whether it is between a start and an exit.
+        self.running = False
+        #: The first process, whose number is also the group's; 0 when there is none.
+        self._leader = 0
+        self._channel = self._lifeline = -1
+
+    def put(self, offset: int, data: bytes) -> None:
+        self.memory[offset : offset + len(data)] = data
+
+    def begin_play(self) -> None:
+        self.memory[_PLAY] = _PLAY_ZEROS
+        self.board.play += 1
+        self._deadline = time.monotonic() + self.limits.play_seconds
+        if self._logs:
+            os.ftruncate(self._log, 0)
+            os.lseek(self._log, 0, os.SEEK_SET)
+
+    def start(self, prepared: PreparedLaunch, first: bool) -> None:
+        """Run it until it is first idle, or exits."""
+        self._clear_start()
+        launch, board = prepared.launch, self.board
+        variables = dict(launch.variables)
+        if board.watching or board.fault_count:
+            variables["LD_BIND_NOW"] = "1"
+        self._spawn(launch.arguments, variables)
+        self.running = True
+        self._await_turn()
+
+    def _clear_start(self) -> None:
+        self.memory[_START] = _START_ZEROS
+        self.board.starts += 1
+
+    def _spawn(self, arguments: Sequence[str], variables: Mapping[str, str]) -> None:
+        ours, theirs = socket.socketpair()
+        lifeline, held = os.pipe()
+        try:
+            ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, LOOK_UP_AFTER)
+            self._leader = os.posix_spawn(
+                self._command[0],
+                [*self._command, *arguments],
+                {**self._variables, **variables},
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, theirs.fileno(), Descriptor.CHANNEL),
+                    (os.POSIX_SPAWN_DUP2, self._shared, Descriptor.BOARD),
+                    (os.POSIX_SPAWN_DUP2, lifeline, Descriptor.LIFELINE),
+                    (os.POSIX_SPAWN_DUP2, self._log, 1),
+                    (os.POSIX_SPAWN_DUP2, self._log, 2),
+                    (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+                ],
+                setsid=True,
+                setsigmask=(),
+                setsigdef=range(1, 32),
+            )
+            self._channel, self._lifeline = ours.detach(), os.dup(held)
+            # The kernel kills the whole group when our end closes, even if we were killed.
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -self._leader)
+            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        except (FileNotFoundError, PermissionError) as error:
+            raise CoachError(f"cannot start {self._command[0]}: {error.strerror}") from None
+        finally:
+            ours.close()
+            theirs.close()
+            os.close(lifeline)
+            os.close(held)
+
+    def run(self, order: Order = Order.RUN, argument: int = 0) -> None:
+        """Give it the turn, and come back when it is idle again or has exited."""
+        self.board.argument = argument
+        os.write(self._channel, _ORDERS[order])
+        self._await_turn()
+
+    def _await_turn(self) -> None:
+        try:
+            report = os.read(self._channel, 1)
+        except BlockingIOError:
+            report = self._await_slow_turn()
+        if report != _IDLE:
+            self.running = False
+            self._ended(report)
+            if self.board.failure:
+                failure, self.board.failure = self.board.failure, b""
+                raise ToolFailure(failure.decode(errors="replace"))
+
+    def _await_slow_turn(self) -> bytes:
+        stopwatch = Stopwatch(self.limits)
+        while True:
+            stopwatch.check(self.board.pid or self._leader)
+            self.check_deadline()
+            with suppress(BlockingIOError):
+                return os.read(self._channel, 1)
+
+    def check_deadline(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise Overtime(f"the scenario took more than {self.limits.play_seconds:g} s")
+
+    def _ended(self, report: bytes) -> None:
+        status = self.stop()
+        if os.WIFSIGNALED(status) or not self.board.status:
+            self.board.status = status
+        if not self.board.pid:
+            raise ToolFailure(f"{self._command[0]} did not start: {self.log().strip()}")
+
+    def interrupt(self) -> None:
+        """End a server that ran out of time, but let it hand in its counters first."""
+        if self.running and self.board.pid and self.board.span_count:
+            with suppress(ProcessLookupError):
+                os.kill(self.board.pid, signal.SIGXCPU)
+            for _ in range(_LAST_CHANCES):
+                with suppress(BlockingIOError):
+                    if os.read(self._channel, 1) != _IDLE:
+                        break
+        self.stop()
+
+    def stop(self) -> int:
+        """Kill whatever is left, and return the first process's wait status."""
+        self.running = False
+        leader, self._leader = self._leader, 0
+        if not leader:
+            return 0
+        os.killpg(leader, signal.SIGKILL)
+        os.close(self._channel)
+        os.close(self._lifeline)
+        _, status = os.waitpid(leader, 0)
+        with suppress(ChildProcessError):  # orphans come to a worker that is isolated
+            while True:
+                os.waitpid(-leader, 0)
+        return status
+
+    def log(self) -> str:
+        if not self._logs:
+            return ""
+        start = max(0, os.fstat(self._log).st_size - _LONGEST_LOG)
+        return os.pread(self._log, _LONGEST_LOG, start).decode(errors="replace")
+
+    def close(self) -> None:
+        self.stop()
+        os.close(self._shared)
+        os.close(self._log)

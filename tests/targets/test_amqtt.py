@@ -1,17 +1,70 @@
 import json
 import shutil
 import sys
+from random import Random
 
 import pytest
+from attrs import evolve
 
 from coach_amqtt import Amqtt
-from coverage_coach import CoachError, Option
+from coverage_coach import CoachError, Ending, Message, Open, Option, Scenario, Send, Source, Wait
 from coverage_coach.composition import Composition
+
+CONNECT = Send("a", Message("CONNECT", {"client_id": "a"}))
+SUBSCRIBE = Send("a", Message("SUBSCRIBE", {"filters": [{"topic": "t/#", "qos": 1}]}))
+CONNACK = b"\x20\x02\x00\x00"
 
 
 @pytest.fixture(scope="module")
 def amqtt():
     return Composition("amqtt").subject(source=None, build_arguments=())
+
+
+@pytest.fixture(scope="module")
+def player(amqtt):
+    executor = Composition("amqtt").executor(amqtt)
+    yield executor
+    executor.close()
+
+
+def functions_entered(program, execution):
+    assert execution.ending is Ending.FINISHED, (execution.detail, execution.log)
+    return {
+        program.functions[line.function].name
+        for line in program.lines
+        if execution.coverage >> line.probes[0] & 1
+    }
+
+
+def test_subscribing_covers_a_handler_that_the_baseline_does_not(amqtt, player):
+    baseline = Scenario(amqtt.target.baseline(), (Open("a"), CONNECT))
+    subscribing = evolve(baseline, steps=(*baseline.steps, SUBSCRIBE))
+    before, after = player.replay(baseline), player.replay(subscribing)
+    gained = functions_entered(amqtt.program, after) - functions_entered(amqtt.program, before)
+    assert {"Broker._handle_subscription", "Broker.add_subscription"} <= gained
+    assert b"".join(reply.data for reply in after.replies).startswith(CONNACK + b"\x90")
+    assert player.search(subscribing).coverage == after.coverage
+
+
+def test_sigterm_shuts_it_down_even_with_a_silent_client(amqtt, player):
+    steps = (Open("a"), CONNECT, Wait(5), Open("silent"))
+    execution = player.replay(Scenario(amqtt.target.baseline(), steps))
+    assert "Broker.shutdown" in functions_entered(amqtt.program, execution)
+
+
+def test_a_bad_option_stops_the_start_and_still_counts(amqtt, player):
+    launch = amqtt.target.baseline()
+    execution = player.replay(Scenario(evolve(launch, options=(*launch.options, Option("x", "1")))))
+    assert execution.ending is Ending.REFUSED_TO_START
+    assert execution.coverage
+
+
+@pytest.mark.parametrize("facility", Amqtt.facilities)
+def test_each_facility_serves_a_client(amqtt, player, facility):
+    setup, launch = amqtt.target.setup(facility, Random(1)), amqtt.target.baseline()
+    launch = evolve(launch, options=launch.options + setup.options, files=setup.files)
+    opening = Open("a", listener=int(facility is Source.SOCKET), tls=setup.tls)
+    assert player.replay(Scenario(launch, (opening, CONNECT))).replies[0].data == CONNACK
 
 
 def test_dotted_names_nest_and_a_plugins_path_stays_whole():

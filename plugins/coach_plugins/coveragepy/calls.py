@@ -6,7 +6,10 @@ Any use of a function's name counts, since callbacks, tasks and properties are n
 import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import PurePath
+
+import networkx as nx
 
 from coach_plugins.coveragepy.syntax import Scope
 
@@ -27,6 +30,15 @@ class Callees:
             for base in getattr(scope.node, "bases", ()):
                 name = ast.unparse(base).partition("[")[0].rpartition(".")[2]
                 self._bases[scope] += self._visible(scope, name)
+        imports = nx.DiGraph(
+            (scope.file, module.file)
+            for scope in scopes
+            for node in chain.from_iterable(scope.nodes.values())
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for module in self._imported(scope, node)
+        )
+        imports.add_nodes_from(scope.file for scope in scopes)
+        self._known_files = {file: {file, *nx.descendants(imports, file)} for file in imports}
 
     def of(self, scope: Scope, line: int) -> Iterator[Scope]:
         for node in scope.nodes.get(line, ()):
@@ -80,7 +92,13 @@ class Callees:
                 ]
             case ast.Name(id=named) if classes := self._visible(scope, named):
                 return [method for method in methods if method.parent in self._lineage(classes[0])]
-        return methods
+        # Any other object is of a class that this file's imports lead to, or of a subclass.
+        known = self._known_files[scope.file]
+        return [
+            method
+            for method in methods
+            if method.parent and any(base.file in known for base in self._lineage(method.parent))
+        ]
 
     def _imported(self, scope: Scope, node: ast.Import | ast.ImportFrom) -> Iterator[Scope]:
         start: tuple[str, ...] = ()

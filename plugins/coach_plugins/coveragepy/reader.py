@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from coach_plugins.coveragepy.analysis import FileProbes, file_reporter
 from coach_plugins.coveragepy.measure import DATA_PREFIX, FOLDER_VARIABLE
-from coach_plugins.coveragepy.model import build_program
 from coach_plugins.stored import code_id, load_program, save_program
 from coverage_coach import Build, Coverage, Meter, Program, cached_folder, coverage_of
 
@@ -26,6 +25,8 @@ class CoveragePyReader:
 
 def _analysed(build: Build) -> Path:
     def fill(folder: Path) -> None:
+        from coach_plugins.coveragepy.model import build_program
+
         program, probes = build_program(build.source_root)
         save_program(program, folder / "program")
         (folder / "probes").write_bytes(pickle.dumps(probes))

@@ -36,6 +36,11 @@ class Stranger:
     def measure(self):
         return -1
 ''',
+    "toy/apart.py": """\
+class Apart:
+    def measure(self):
+        return 0
+""",
     "toy/app.py": """\
 import asyncio
 from contextlib import nullcontext
@@ -72,6 +77,7 @@ def run(word, number):
         number = 1
     while number:
         number -= 1
+    Square().measure()
 """,
 }
 SCRIPT = """\
@@ -168,6 +174,7 @@ def test_calls_follow_imports_constructors_and_overrides(program):
     assert callees("toy/app.py:19") == {"Base.__init__"}
     assert callees("toy/app.py:25") == {"later"}
     assert callees("toy/shapes.py:7") == {"Square.measure"}
+    assert callees("toy/app.py:36") == {"Base.__init__", "Square.measure", "Stranger.measure"}
 
 
 def test_every_statement_can_be_reached_from_its_functions_entry(program):

@@ -1,14 +1,16 @@
+import json
+import subprocess
+import sys
+
 import pytest
 
 from coverage_coach.composition import Composition
-
-ANALYSE = False
 
 
 @pytest.fixture(scope="session")
 def mosquitto():
     """The real broker, built once and then found in the cache."""
-    return Composition("mosquitto").subject(source=None, build_arguments=(), analyse=ANALYSE)
+    return Composition("mosquitto").subject(source=None, build_arguments=())
 
 
 @pytest.fixture
@@ -16,3 +18,65 @@ def executor(mosquitto):
     executor = Composition("mosquitto").executor(mosquitto)
     yield executor
     executor.close()
+
+
+class Coach:
+    """The command line, in a process of its own, on one campaign."""
+
+    def __init__(self, campaign):
+        self.campaign = campaign
+
+    def command(self, *arguments):
+        words = [*arguments, "--campaign", self.campaign]
+        return [sys.executable, "-m", "coverage_coach", *map(str, words)]
+
+    def __call__(self, *arguments, status=0, **options):
+        done = subprocess.run(self.command(*arguments), capture_output=True, text=True, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def ledger(self):
+        return [json.loads(line) for line in self("ledger", "--json").stdout.splitlines()]
+
+    def refusal(self, *arguments):
+        """The message with which bad input is turned down."""
+        return self(*arguments, status=2).stderr
+
+
+@pytest.fixture
+def coach(tmp_path):
+    return Coach(tmp_path / "campaign")
+
+
+@pytest.fixture(scope="session")
+def coach_in():
+    return Coach
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, mosquitto):
+    """A short campaign on the real broker. Tests only read it."""
+    coach = Coach(tmp_path_factory.mktemp("finished") / "campaign")
+    coach.summary = coach("run", "mosquitto", "--budget", "25s", "--jobs", "2").stdout
+    return coach
+
+
+@pytest.fixture(scope="session")
+def line_of(mosquitto):
+    """The index of the nth executable line of a function that holds some text."""
+
+    def find(function, text, nth=0):
+        program, root = mosquitto.program, mosquitto.build.source_root
+        own = [
+            (line.number, index, line.file)
+            for index, line in enumerate(program.lines)
+            if program.functions[line.function].name == function
+        ]
+        source = (root / own[0][2]).read_text().split("\n")
+        return [index for number, index, _ in sorted(own) if text in source[number - 1]][nth]
+
+    return find

@@ -29,7 +29,6 @@ class DeficitMaker:
         self._sources: dict[str, list[str]] = {}
         self._hashes: dict[int, str] = {}
         self._made: dict[tuple[DeficitKind, int], Deficit] = {}
-        self._entered_at = {function.entry: i for i, function in enumerate(self._program.functions)}
 
     def text(self, line: int) -> str:
         found = self._program.lines[line]
@@ -46,23 +45,16 @@ class DeficitMaker:
 
     def for_gap(self, gap: Gap) -> Deficit:
         """The region that a gap leads straight to: a function, else a line, else the arm itself."""
-        return evolve(self.region(gap), arm=gap.arm, payoff=len(gap.claimed))
+        return evolve(self._region(gap), arm=gap.arm, payoff=len(gap.claimed))
 
-    def region(self, gap: Gap) -> Deficit:
+    def _region(self, gap: Gap) -> Deficit:
         program = self._program
-        block = program.blocks[gap.target]
-        if gap.claimed:
-            first = gap.claimed[0]
-            entered = (
-                [self._entered_at[gap.target]] if gap.target in self._entered_at else block.calls
-            )
-            for function in entered:
-                line = next((i for i in gap.claimed if program.lines[i].function == function), None)
-                if line is not None and (gap.arm is None or len(entered) == 1):
-                    probes = program.blocks[program.functions[function].entry].probes
-                    return self._make(DeficitKind.HANDLER, function, line, probes)
-            if first in block.lines or gap.arm is None:
-                return self.for_line(first)
+        if gap.handler is not None:
+            line = next(i for i in gap.claimed if program.lines[i].function == gap.handler)
+            entry = program.blocks[program.functions[gap.handler].entry]
+            return self._make(DeficitKind.HANDLER, gap.handler, line, entry.probes)
+        if gap.claimed and (gap.arm is None or gap.claimed[0] in program.blocks[gap.target].lines):
+            return self.for_line(gap.claimed[0])
         if gap.arm is None:
             return self.for_line(gap.behind[0])
         arm = program.arms[gap.arm]

@@ -22,6 +22,8 @@ class Gap:
     #: Its share of those. Each line goes to the gap with the most behind it, so that a feature
     #: which several guards shut off is still one finding.
     claimed: list[int]
+    #: A function, never entered, into which it leads with no further guard.
+    handler: int | None = None
 
     @property
     def key(self) -> tuple[int | None, int]:
@@ -85,6 +87,7 @@ class Frontier:
             gap.claimed = [line for line in gap.behind if not taken[line]]
             for line in gap.claimed:
                 taken[line] = 1
+            gap.handler = self._handler(gap) if gap.claimed else None
 
         for gap in gaps:
             claim(gap)
@@ -93,6 +96,16 @@ class Frontier:
                 gaps.append(Gap(None, None, target, self._behind(target), []))
                 claim(gaps[-1])
         return sorted(gaps, key=lambda gap: -len(gap.claimed))
+
+    def _handler(self, gap: Gap) -> int | None:
+        program = self._program
+        block = program.blocks[gap.target]
+        is_entry = program.functions[block.function].entry == gap.target
+        owners = {program.lines[line].function for line in gap.claimed}
+        for function in (block.function,) if is_entry else block.calls:
+            if function in owners and not self._blocks[program.functions[function].entry]:
+                return function
+        return None
 
     def _is_dead(self, gap: Gap) -> bool:
         return gap.arm is not None and bool(self._program.arms[gap.arm].unreachable)

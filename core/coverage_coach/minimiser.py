@@ -119,10 +119,13 @@ class Minimiser:
 
 
 def _is_frame(step: Step, steps: tuple[Step, ...]) -> bool:
-    """Whether it is a connection's only opening step, or the half-close that ends a scenario."""
-    if isinstance(step, Open | Accept):
-        return sum(type(s) is type(step) and s.connection == step.connection for s in steps) == 1
-    return step is steps[-1] and step == Close(getattr(step, "connection", ""))
+    """Whether it only opens, or finally half-closes, a connection on which something is sent."""
+    if not isinstance(step, Open | Accept | Close) or (
+        type(step) is Close and step is not steps[-1]
+    ):
+        return False
+    kinds = [type(s) for s in steps if getattr(s, "connection", None) == step.connection]
+    return Send in kinds and (type(step) is Close or kinds.count(type(step)) == 1)
 
 
 def _drop_items(
@@ -139,7 +142,7 @@ def _drop_items(
         if len(fixed) == end - start:
             end = start
         elif accept((*items[:start], *fixed, *items[end:])):
-            end, bite = start, bite * 2
+            end, bite = start + len(fixed), bite * 2
         elif bite > 1:
             bite = 1
         else:

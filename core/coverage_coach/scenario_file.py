@@ -21,6 +21,9 @@ MAX_TIMES = 100_000
 MAX_WAIT_SECONDS = 315_360_000
 
 
+_MISSING = "this key is missing"
+
+
 def format_scenario(scenario: Scenario) -> str:
     """JSON with one step on each line."""
     data = to_data(scenario)
@@ -36,7 +39,7 @@ def _explain(error: BaseException, _: type | None) -> str:
         key = min(error.extra_fields)
         known = attrs.fields_dict(cast("type[attrs.AttrsInstance]", error.cl))
         return f"unknown key {key!r}; {suggestion(key, known)}"
-    return "this key is missing" if isinstance(error, KeyError) else str(error)
+    return _MISSING if isinstance(error, KeyError) else str(error)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -86,7 +89,9 @@ def parse_scenario(content: bytes, grammar: Grammar, name: str) -> Scenario:
             place = f"steps[{index}]: "
             _check_step(step, grammar)
     except cattrs.BaseValidationError as error:
-        cause, _, path = cattrs.transform_error(error, "", _explain)[0].rpartition(" @ ")
+        found = cattrs.transform_error(error, "", _explain)
+        # A misspelt key also leaves the right one missing; the misspelling says more.
+        cause, _, path = min(found, key=lambda text: text.startswith(_MISSING)).rpartition(" @ ")
         place = f"{path.lstrip('.')}: " if path else ""
         raise CoachError(f"{name}: {place}{cause}") from None
     except (ValueError, RecursionError) as error:

@@ -120,7 +120,10 @@ def json_converter() -> "cattrs.Converter":
     converter.register_structure_hook(bytes, _read_hex)
     converter.register_unstructure_hook(bytes, bytes.hex)
     read(exactly(Option), _read_option)
-    write(exactly(Option), lambda option: f"{option.name} {option.value}".removesuffix(" "))
+    write(
+        exactly(Option),
+        lambda option: f"{option.name} {option.value}" if option.value else option.name,
+    )
     variables = attrs.fields(Launch).variables.type
     read(
         exactly(variables),

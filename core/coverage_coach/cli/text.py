@@ -1,6 +1,7 @@
 """Answers as text for people."""
 
 import itertools
+import os
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -52,7 +53,8 @@ def table(rows: Sequence[Sequence[object]], indent: str = "") -> str:
 
 def _command(words: str, campaign: Path) -> str:
     elsewhere = "" if campaign == DEFAULT_CAMPAIGN else f" --campaign {shlex.quote(str(campaign))}"
-    return f"coach {words}{elsewhere}"
+    # The checkout's own script says how it was called, since `coach` is not on the PATH then.
+    return f"{os.environ.get('COACH_COMMAND', 'coach')} {words}{elsewhere}"
 
 
 def _place(record: Record) -> str:

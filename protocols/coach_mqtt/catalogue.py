@@ -54,7 +54,6 @@ def openings() -> tuple[Message, ...]:
         {"username": user},
         {"keepalive": 0},
         {"keepalive": 10},
-        {"bridge": True},
         {**will, "will_qos": 1, "will_retain": True},
         {"will_topic": _TOPIC, "will_qos": 2},
         {**will, "clean_start": False, "username": other_user, "password": other_password},
@@ -64,6 +63,8 @@ def openings() -> tuple[Message, ...]:
     return _unique(
         [
             *(plain("CONNECT", level, **feature) for feature in features for level in (4, 5, 3)),
+            # Level 5 has subscription options in place of the bridge bit.
+            *(plain("CONNECT", level, bridge=True) for level in (4, 3)),
             *(plain("CONNECT", level, client_id="") for level in (4, 5)),
             five(client_id="", clean_start=False),
             five(password=password),

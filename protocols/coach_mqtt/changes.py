@@ -1,16 +1,16 @@
 """Messages near a given one: other dialects, variants, defects, simpler ones and mutations."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 from random import Random
 
-from coach_mqtt import codec
+from coach_mqtt import codec, names
 from coach_mqtt.codec import CUT, REMAINING, layout_of, overridden, overrides_of, rebuilt, values
 from coach_mqtt.data import Value
 from coach_mqtt.generation import generate
 from coach_mqtt.lists import Properties
-from coach_mqtt.scalars import Leaf
+from coach_mqtt.scalars import BAD_TEXT, Leaf
 from coach_mqtt.table import OPENINGS, RAW
 from coach_mqtt.vocabulary import OLD_REFUSALS
 from coach_mqtt.wire import MAX_VARINT_WIDTH
@@ -30,6 +30,22 @@ SWEPT_LEAVES = 120
 
 #: A length just past what a small packet holds, yet too small to make a server allocate much.
 _TOO_LONG = 300
+
+_CONTRADICTIONS: dict[str, list[dict[str, Value]]] = {
+    "CONNECT": [
+        {"client_id": "", "clean_start": False},
+        {"will_topic": names.TOPICS[0], "will_qos": 3},
+        {"will_topic": ""},
+        {"will_topic": "#"},
+        {"username": BAD_TEXT[0]},
+    ],
+    "CONNACK": [{"session_present": True, "reason": 0x80}],
+    "PUBLISH": [
+        {"qos": 1, "packet_id": 0},
+        {"payload": {"hex": "ff"}, "properties": [["payload_format", 1]]},
+    ],
+    "SUBSCRIBE": [{"filters": [{"topic": f"$share/g/{names.TOPICS[0]}", "no_local": True}]}],
+}
 
 _NEW_REFUSALS = {new: old for old, new in OLD_REFUSALS.items()}
 
@@ -93,6 +109,8 @@ def _malformations(message: Message) -> Iterator[Message]:
                 yield rebuilt(message, layout.tidy({**fields, "trailing": extra}))
         yield from (rebuilt(message, changed) for changed in layout.defects(fields))
         yield from _truncated_properties(message)
+        yield from _truncated_options(message)
+        yield from _contradictions(message)
         # The layout of the other dialect, and a type number that the protocol reserves.
         if message.kind != "CONNECT":
             yield at_level(message, 4 if codec.level_of(message) == 5 else 5)
@@ -101,14 +119,15 @@ def _malformations(message: Message) -> Iterator[Message]:
     yield from (codec.raw(whole[:kept]) for kept in (1, 2, len(whole) - 1))
 
 
-def _cuts(leaves: Iterable[Leaf]) -> Iterator[int]:
+def _cuts(leaves: Iterable[Leaf], only: Container[str] | None = None) -> Iterator[int]:
     """Offsets in the body at which each value starts, and one inside it."""
     offset = 0
     for leaf in leaves:
         if leaf.size and leaf.path not in ("header", REMAINING):
-            yield offset
-            if leaf.size > 1:
-                yield offset + leaf.size - 1
+            if only is None or leaf.path in only:
+                yield offset
+                if leaf.size > 1:
+                    yield offset + leaf.size - 1
             offset += leaf.size
 
 
@@ -137,6 +156,27 @@ def _truncated_properties(message: Message) -> Iterator[Message]:
             for kept in _cuts(inside):
                 if kept:
                     yield overridden(alone, {f"{name}.length": kept, CUT: start + kept})
+
+
+def _truncated_options(message: Message) -> Iterator[Message]:
+    """Each field that the message lacks, announced by the flags and then cut short."""
+    layout, fields = layout_of(message), _tidy(message)
+    present = {leaf.path for leaf in codec.leaves(message)}
+    needed = (slot.needs for slot in layout.slots.values() if slot.needs)
+    for name in dict.fromkeys((*layout.presences.values(), *needed)):
+        slot = layout.slots[name]
+        added = {slot.goes_with: layout.slots[slot.goes_with].shape.plain} if slot.goes_with else {}
+        fuller = rebuilt(message, layout.tidy({name: slot.shape.plain, **added, **fields}), {})
+        leaves = codec.leaves(fuller)
+        new = {leaf.path for leaf in leaves} - present
+        yield from (overridden(fuller, {CUT: kept}) for kept in _cuts(leaves, new))
+
+
+def _contradictions(message: Message) -> Iterator[Message]:
+    """Defects that take two changes at once, or a change to a field that the message lacks."""
+    layout, fields = layout_of(message), _tidy(message)
+    for changes in _CONTRADICTIONS.get(message.kind, ()):
+        yield rebuilt(message, layout.tidy({**fields, **changes}))
 
 
 def complexity(message: Message) -> tuple[int, int, str]:

@@ -8,6 +8,7 @@ from coach_mqtt.codec import packet, values
 from coach_mqtt.data import Value, filler
 from coach_mqtt.exchanges import Speaker, authenticate, flow, with_properties
 from coach_mqtt.generation import LEVELS, authentication, generate_opening
+from coach_mqtt.table import KINDS
 from coach_mqtt.vocabulary import FOREVER, TOPIC
 from coverage_coach import Close, Hints, Message, Open, Send, Stall, Step, Wait
 
@@ -15,8 +16,8 @@ from coverage_coach import Close, Hints, Message, Open, Send, Stall, Step, Wait
 BURSTS = (2, 3, 3, 5, 12, 22, 25)
 
 #: Past the queue lengths that servers commonly allow: 100 and 1,000. Slow to play, hence rare.
-FLOODS = (130, 130, 1100)
-FLOOD_CHANCE = 0.03
+FLOODS = (130, 1100)
+FLOOD_CHANCE = 0.05
 
 #: The longest burst that a hinted number may ask for.
 MAX_HINTED_BURST = 300
@@ -99,6 +100,9 @@ def _delivery(stage: Stage) -> None:
     if stage.chance(0.3):
         a.send(a.subscribe())
     b = stage.join("b")
+    if stage.chance(0.3):
+        b.send(own := b.subscribe(a.topic))
+        b.send(*[b.unsubscribe(own)] * stage.rng.randint(0, 2))
     b.send(*b.publish(qos=qos))
     a.send(*a.acknowledge(qos))
 
@@ -110,6 +114,9 @@ def _shared(stage: Stage) -> None:
         member.send(subscription := member.subscribe(topic))
     publisher = stage.join("c") if stage.chance(0.4) else members[1]
     publisher.send(*publisher.publish(), times=stage.rng.randint(1, 3))
+    if stage.chance(0.3):
+        # It may be no member, or leave a group twice.
+        publisher.send(publisher.unsubscribe(subscription))
     for member in stage.rng.sample(members, stage.rng.randint(1, 2)):
         if stage.chance(0.6):
             member.send(member.unsubscribe(subscription))
@@ -254,11 +261,14 @@ def _unreleased(stage: Stage) -> None:
     """A publisher holds more QoS 2 ids than the server lets it."""
     a = stage.resume("a")
     times = stage.burst()
-    a.send(a.say("PUBLISH", topic=a.topic, qos=2, packet_id=1), times=times)
-    if stage.chance(0.4):
-        stage.wait()
-    if stage.chance(0.4):
+    expiry = [["message_expiry", stage.interval]]
+    a.send(a.say("PUBLISH", topic=a.topic, qos=2, packet_id=1, properties=expiry), times=times)
+    leaves = stage.chance(0.5)
+    if leaves:
         a.drop()
+    if stage.chance(0.5):
+        stage.wait()
+    if leaves:
         a = stage.resume("a")
     a.send(a.say("PUBREL", packet_id=1), times=stage.rng.choice((1, times)))
     a.send(*a.publish())
@@ -280,7 +290,13 @@ def _slow_reader(stage: Stage) -> None:
     stage.steps.append(Stall("a"))
     b = stage.join("b")
     b.send(*b.publish(payload=filler(60_000), properties=[]), times=stage.rng.choice((2, 5)))
-    b.send(*b.publish(qos=stage.rng.choice((0, 0, 1))), times=stage.burst())
+    if stage.chance(0.3):
+        # Replies to its own requests pile up behind what it has not read.
+        request = a.say(stage.rng.choice(("PINGREQ", "PUBLISH", "SUBSCRIBE")))
+        a.send(request, times=stage.rng.choice((*BURSTS[-2:], *FLOODS)))
+        a.send(a.say("PUBLISH"))
+    else:
+        b.send(*b.publish(qos=stage.rng.choice((0, 0, 1))), times=stage.burst())
     roll = stage.rng.random()
     if roll < 0.4:
         stage.steps.append(Stall("a", stalled=False))
@@ -306,6 +322,9 @@ def _statistics(stage: Stage) -> None:
 
 def _authenticated(stage: Stage) -> None:
     a = stage.join("a", 5, properties=authentication(stage.rng))
+    if stage.chance(0.25):
+        # Nothing but AUTH and DISCONNECT is allowed until the server accepts.
+        a.send(a.say(stage.rng.choice(KINDS)))
     a.send(*authenticate(a), *flow(a))
 
 

@@ -13,6 +13,9 @@ from coverage_coach import Hints, Message
 #: How often a flow stops early or takes a wrong turn. Finished flows reach further.
 ASTRAY_CHANCE = 0.15
 
+#: The least size whose length takes four bytes. It is slow to send, hence rare.
+_FOUR_BYTE_LENGTH = 1 << 21
+
 
 class Speaker:
     """Makes one side's messages about one topic. Whatever is not asked for is random."""
@@ -119,7 +122,8 @@ def _resubscription(me: Speaker) -> list[Message]:
     same = values(first)["filters"][0]["topic"]
     second = me.subscribe(same if me.chance(0.5) else None)
     leaving = [me.unsubscribe(one) for one in me.rng.sample((first, second), me.rng.randint(1, 2))]
-    return [first, second, *me.publish(), *leaving, *me.publish(qos=0)]
+    returning = [me.rng.choice((first, second))] * me.chance(0.5)
+    return [first, second, *me.publish(), *leaving, *returning, *me.publish(qos=0)]
 
 
 def _many_subscriptions(me: Speaker) -> list[Message]:
@@ -152,7 +156,8 @@ def _pipeline(me: Speaker) -> list[Message]:
 
 
 def _large(me: Speaker) -> list[Message]:
-    return [me.subscribe(), *me.publish(payload=filler(me.rng.choice((120, 300, 6000, 17_000))))]
+    size = _FOUR_BYTE_LENGTH if me.chance(0.02) else me.rng.choice((120, 300, 6000, 17_000))
+    return [me.subscribe(), *me.publish(payload=filler(size))]
 
 
 def _goodbye(me: Speaker) -> list[Message]:

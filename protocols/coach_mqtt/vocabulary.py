@@ -95,7 +95,7 @@ PROPERTIES = (
     Property(36, "maximum_qos", _YES_OR_NO, "CONNACK"),
     Property(37, "retain_available", _YES_OR_NO, "CONNACK"),
     Property(38, "user_property", _PAIR, f"CONNECT SUBSCRIBE UNSUBSCRIBE {_MESSAGES} {_REPLIES}"),
-    Property(39, "maximum_packet_size", Number(32, (100, 40, 5000), (2, 5, 12)), "CONNECT CONNACK"),
+    Property(39, "maximum_packet_size", Number(32, (100, 5000), (2, 5, 12, 40)), "CONNECT CONNACK"),
     Property(40, "wildcard_subscription_available", _YES_OR_NO, "CONNACK", chance=0.1),
     Property(41, "subscription_ids_available", _YES_OR_NO, "CONNACK", chance=0.1),
     Property(42, "shared_subscription_available", _YES_OR_NO, "CONNACK", chance=0.1),

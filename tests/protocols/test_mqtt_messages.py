@@ -172,3 +172,10 @@ def test_descriptions_hold_no_secret():
     for message in (connect, *MQTT.decode(stream(connect)[:-1])):
         assert "s3c" not in MQTT.describe(message)
     assert MQTT.describe(PUBLISH) == 'PUBLISH topic="t" qos=1 payload="m"'
+
+
+def test_malformations_reach_fields_that_the_message_lacks():
+    swept = {MQTT.encode(m) for m in MQTT.malformations(Message("PUBLISH", {"topic": "t"}))}
+    assert {b"\x32\x03\0\x01t", b"\x32\x04\0\x01t\0", b"\x32\x05\0\x01t\0\0"} <= swept
+    announced_but_absent = MQTT.encode(V4).replace(b"\x04\x02", b"\x04\x82")
+    assert announced_but_absent in map(MQTT.encode, MQTT.malformations(V4))

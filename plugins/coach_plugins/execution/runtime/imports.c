@@ -56,16 +56,13 @@ static void read_relocations(int table_tag, int size_tag)
             continue;
         void **entry = (void **)(image.base + table[i].r_offset);
         const char *name = names + symbol->st_name;
-        if (*entry)
-            imports[import_count++] =
-                (Import){name, entry, *entry, fallible_index(name), observer_of(name)};
+        if (*entry) imports[import_count++] = (Import){name, entry, *entry, -1, -1};
     }
 }
 
 void read_imports(void)
 {
-    if (imports) return;
-    /* Shared, because it never changes and so need not be part of a snapshot. */
+    /* Shared, which keeps it out of snapshots: no play changes it. */
     imports = mmap(0, TRAMPOLINES * sizeof *imports, PROT_READ | PROT_WRITE,
                    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (imports == MAP_FAILED) give_up("reading the imports");
@@ -74,6 +71,27 @@ void read_imports(void)
     uintptr_t start = image.relro.start & -(uintptr_t)getpagesize();
     if (start && mprotect((void *)start, image.relro.end - start, PROT_READ | PROT_WRITE))
         give_up("unlocking the imports");
+}
+
+bool replace_import(const char *name, void *function)
+{
+    bool found = false;
+    for (Import *import = imports; import < imports + import_count; import++) {
+        if (strcmp(import->name, name)) continue;
+        *import->entry = import->function = function;
+        found = true;
+    }
+    return found;
+}
+
+void classify_imports(void)
+{
+    static bool done;
+    for (Import *import = imports; !done && import < imports + import_count; import++) {
+        import->fallible = fallible_index(import->name);
+        import->observer = observer_of(import->name);
+    }
+    done = true;
 }
 
 static bool is_planned_to_fail(const char *name)
@@ -85,7 +103,7 @@ static bool is_planned_to_fail(const char *name)
 
 void hook_imports(void)
 {
-    read_imports();
+    if (watching) classify_imports();
     for (int i = 0; i < import_count; i++) {
         Import *import = &imports[i];
         if ((watching & WATCHING_CALLS && import->fallible >= 0)
@@ -137,7 +155,7 @@ void *on_import_call(int number, uintptr_t *arguments, const uintptr_t *frame)
     bool recorded = watching & WATCHING_CALLS && import->fallible >= 0;
     if (!recorded && !board->fault_count) return import->function;
 
-    int nth = ++*tally(mix('n', number));
+    int nth = ++*tally(mix(DOMAIN('n'), number));
     if (recorded) {
         uintptr_t returns[STACK_DEPTH];
         record_call(import->fallible, nth, returns, walk_stack(import, frame, returns));

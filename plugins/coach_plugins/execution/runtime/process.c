@@ -120,6 +120,9 @@ static char **take_launch(void)
 
 static int run_main(int count, char **arguments, char **variables)
 {
+    read_imports();
+    steady_heap();
+    seed_openssl();
     if (harvesting && board->traits & TRAIT_RESIDENT) {
         become_resident();
         count = board->argument_count;

@@ -30,7 +30,7 @@
 enum { STATM = DESCRIPTOR_FIRST_FREE, STANDARD_STREAMS, FIRST_PARKED = STANDARD_STREAMS + 3 };
 
 /* Memory to put back. With no `copy`, it was all zero. */
-typedef struct { char *start; size_t size; char *copy; } Run;
+typedef struct { char *start; size_t size; char *copy; bool anonymous; } Run;
 
 typedef struct {
     ucontext_t context;
@@ -83,7 +83,8 @@ static bool save_memory(Snapshot *snapshot)
     snapshot->run_count = 0;
     for (int i = 0; i < keeper->region_count; i++) {
         Range region = keeper->regions[i];
-        if (within(region, heap_end - 1)) region.end = (heap_top + CHUNK - 1) & -CHUNK;
+        bool is_heap = within(region, heap_end - 1);
+        if (is_heap) region.end = (heap_top + CHUNK - 1) & -CHUNK;
         if (within(region, (uintptr_t)keeper->live_stack))
             region.start = ((uintptr_t)keeper->live_stack - 1024) & -CHUNK;
         if ((total += region.end - region.start) > SNAPSHOT_ROOM) return false;
@@ -92,7 +93,7 @@ static bool save_memory(Snapshot *snapshot)
             char *copy = is_zero(chunk, CHUNK) ? NULL : snapshot->memory + used;
             if (copy) memcpy(copy, chunk, CHUNK), used += CHUNK;
             if (run && !run->copy == !copy) run->size += CHUNK;
-            else *(run = &snapshot->runs[snapshot->run_count++]) = (Run){chunk, CHUNK, copy};
+            else *(run = &snapshot->runs[snapshot->run_count++]) = (Run){chunk, CHUNK, copy, is_heap};
         }
     }
     return true;
@@ -152,6 +153,7 @@ static _Noreturn void restore(int number)
     Snapshot *snapshot = &keeper->snapshots[number];
     for (Run *run = snapshot->runs; run < snapshot->runs + snapshot->run_count; run++) {
         if (run->copy) memcpy(run->start, run->copy, run->size);
+        else if (run->anonymous) zero(run->start, run->size);
         else memset(run->start, 0, run->size);
     }
     for (int fd = 0; fd < 3; fd++) dup2(STANDARD_STREAMS + fd, fd);
@@ -284,8 +286,9 @@ void become_resident(void)
     grow_stack();
     grow_heap();
     resolve_all();
-    read_imports();
+    classify_imports();
     warm_libraries();
+    restart_randomness();
     for (int fd = 0; fd < 3; fd++) dup2(fd, STANDARD_STREAMS + fd);
     supervise();
 

@@ -28,6 +28,9 @@ void *resolve(Hidden *hidden);
 
 static inline int fail_with(int error) { errno = error; return -1; }
 
+/* A first state that no value can cancel, which keeps different kinds of key apart. */
+#define DOMAIN(letter) ((uint64_t)(letter) << 56)
+
 static inline uint64_t mix(uint64_t state, uint64_t value)
 {
     state = (state ^ value) * 0x9e3779b97f4a7c15;
@@ -88,12 +91,19 @@ bool may_write(int folder, const char *path);
 
 /* world.c */
 void fill_randomly(void *buffer, size_t size, uintptr_t caller);
+void restart_randomness(void);
 
 /* imports.c */
 void read_imports(void);
+bool replace_import(const char *name, void *function);
+void classify_imports(void);
 void hook_imports(void);
 void unhook_imports(void);
 void disarm(void);
+
+/* heap.c */
+void zero(void *start, size_t size);
+void steady_heap(void);
 
 /* watch.c */
 extern int watching;
@@ -109,5 +119,6 @@ void become_resident(void);
 void keep_snapshot(void);
 void try_rewind(void);
 
-/* warm.c */
+/* libraries.c */
+void seed_openssl(void);
 void warm_libraries(void);

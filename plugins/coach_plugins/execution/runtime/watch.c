@@ -46,7 +46,7 @@ static int line_before(uintptr_t return_address)
 
 static void note_compared(int line)
 {
-    if ((*tally(mix('t', line)))++) return;
+    if ((*tally(mix(DOMAIN('t'), line)))++) return;
     int64_t at = reserve(&board->compared_count, 1, LENGTH(board->compared));
     if (at >= 0) board->compared[at] = line;
 }
@@ -62,7 +62,7 @@ static inline int watched_line(uintptr_t caller, bool wanted_anywhere)
 
 static bool is_news(uintptr_t site, uint64_t operands, uint32_t most)
 {
-    uint32_t *count = tally(mix('s', site - image.base));
+    uint32_t *count = tally(mix(DOMAIN('s'), site - image.base));
     if (*count >= most || (*tally(operands))++) return false;
     ++*count;
     return true;
@@ -77,7 +77,7 @@ static void add_comparison(int line, int64_t left, int64_t right, int width, boo
 
 static uint64_t key_of(int line, uint64_t left, uint64_t right, int width, bool constant)
 {
-    return mix(mix(mix('c', (uint64_t)line << 8 | width << 1 | constant), left), right);
+    return mix(mix(mix(DOMAIN('c'), (uint64_t)line << 8 | width << 1 | constant), left), right);
 }
 
 __attribute__((noinline)) static void compare(uintptr_t caller, int64_t left, int64_t right,
@@ -120,7 +120,7 @@ EXPORT void __sanitizer_cov_trace_switch(uint64_t value, const uint64_t *cases)
 {
     if (!(watching & COMPARISONS)) return;
     int line = watched_line(CALLER, false), bits = cases[1], width = (bits + 7) / 8;
-    if (line < 0 || !is_news(CALLER, mix(mix('w', CALLER - image.base), value), NUMBERS_PER_SITE))
+    if (line < 0 || !is_news(CALLER, mix(mix(DOMAIN('w'), CALLER - image.base), value), NUMBERS_PER_SITE))
         return;
     for (uint64_t i = 0; i < cases[0]; i++) {
         int64_t left = sign_extended(value, bits), right = sign_extended(cases[2 + i], bits);
@@ -210,7 +210,7 @@ static void observe_lookup(enum Shape shape, int kind, const uintptr_t *argument
     if (shape == NAME_AND_MODE) kind = strpbrk((char *)arguments[1], "wa") ? LOOKUP_WRITE : LOOKUP_READ;
     if (shape == NAME_AND_FLAGS) kind = arguments[1] & O_ACCMODE ? LOOKUP_WRITE : LOOKUP_READ;
     Text name = string(arguments[0], -1);
-    if ((*tally(mix(mix('l', kind), hash(name))))++) return;
+    if ((*tally(mix(mix(DOMAIN('l'), kind), hash(name))))++) return;
     int64_t text = stored(name);
     int64_t at = text < 0 ? -1 : reserve(&board->lookup_count, 1, LENGTH(board->lookups));
     if (at >= 0) board->lookups[at] = (LookupRecord){board->step, kind, text};
@@ -256,7 +256,7 @@ void observe(int observer, const uintptr_t *arguments, uintptr_t caller)
 void record_call(int function, int nth, const uintptr_t *returns, int depth)
 {
     CallRecord call = {.step = board->step, .function = function, .first = nth, .last = nth};
-    uint64_t key = mix('f', function);
+    uint64_t key = mix(DOMAIN('f'), function);
     for (int i = 0; i < STACK_DEPTH; i++)
         key = mix(key, call.stack[i] = i < depth ? line_before(returns[i]) : -1);
     if (call.stack[0] < 0) return;

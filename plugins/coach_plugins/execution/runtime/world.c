@@ -80,9 +80,12 @@ EXPORT unsigned sleep(unsigned seconds)
 }
 
 /* Libraries draw from a stream of their own: how much they take depends on how warm they are. */
+static uint64_t drawn[2];
+
+void restart_randomness(void) { memset(drawn, 0, sizeof drawn); }
+
 void fill_randomly(void *buffer, size_t size, uintptr_t caller)
 {
-    static uint64_t drawn[2];
     bool own = within(image.code, caller);
     uint64_t seed = mix(own + 1, board ? (uint64_t)board->starts << 8 : 0);
     for (size_t at = 0; at < size; at += sizeof seed) {

@@ -1,4 +1,4 @@
-/* Work that libraries do once in a process, done before the first snapshot and not in each play. */
+/* The server's libraries: OpenSSL's randomness, and work that need not be redone in each play. */
 #include "runtime.h"
 
 #include <dirent.h>
@@ -14,6 +14,23 @@
     found ? found(__VA_ARGS__) : NULL; })
 
 enum { ADD_ALL_CIPHERS = 0x4, ADD_ALL_DIGESTS = 0x8, LOAD_CONFIG = 0x40 };
+
+static int seeded_bytes(unsigned char *buffer, int size)
+{
+    fill_randomly(buffer, size, 0);
+    return 1;
+}
+
+static int succeed(void) { return 1; }
+
+/* Its own generator mixes in addresses and the process's number, whatever entropy it is given. */
+void seed_openssl(void)
+{
+    /* RAND_METHOD: seed, bytes, cleanup, add, pseudorand, status. */
+    static void *const method[] = {succeed, seeded_bytes, NULL, succeed, seeded_bytes, succeed};
+    CALL(RAND_set_rand_method, method);
+    dlerror();
+}
 
 /* Once they are mapped, loading them changes nothing that a snapshot cannot put back. */
 static void load_modules(void)

@@ -1,0 +1,94 @@
+"""Runs commands with a time limit and a log, and watches their memory."""
+
+import os
+import shlex
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from attrs import frozen
+
+from coverage_coach import CoachError
+
+#: For building, counting and replaying: far more than any takes, so that only a hang meets it.
+CHORE_SECONDS = 1800
+#: The watcher shares the contestant's core, and one look takes a few milliseconds.
+WATCH_SECONDS = 1.0
+
+#: Set to end every command, in every thread.
+interrupted = threading.Event()
+
+
+@frozen
+class Finished:
+    status: int
+    seconds: float
+    #: The largest sum of resident bytes over the process tree. Shared pages count in each process.
+    peak_memory: int
+
+
+def run(
+    command: Sequence[object],
+    log: Path,
+    *,
+    cwd: Path | None = None,
+    environment: Mapping[str, object] | None = None,
+    limit: float = CHORE_SECONDS,
+    allowed: Collection[int] = (0,),
+) -> Finished:
+    """The command inherits the calling thread's core, and `log` takes all that it prints."""
+    words = [str(word) for word in command]
+    started, peak = time.monotonic(), 0
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            words,
+            cwd=cwd,
+            env=os.environ | {name: str(value) for name, value in (environment or {}).items()},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        while process.returncode is None:
+            if interrupted.is_set():
+                raise KeyboardInterrupt
+            if time.monotonic() - started > limit:
+                raise CoachError(f"`{shlex.join(words)}` ran for over {limit:.0f} s; see {log}")
+            peak = max(peak, _resident_bytes(process.pid))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(WATCH_SECONDS)
+    finally:
+        if process.returncode is None:
+            _kill_tree(process)
+    if process.returncode not in allowed:
+        raise CoachError(f"`{shlex.join(words)}` exited with {process.returncode}; see {log}")
+    return Finished(process.returncode, time.monotonic() - started, peak)
+
+
+def _tree(pid: int) -> list[psutil.Process]:
+    root = psutil.Process(pid)
+    return [root, *root.children(recursive=True)]
+
+
+def _resident_bytes(pid: int) -> int:
+    total, cores = 0, os.sched_getaffinity(0)
+    for member in _tree(pid):
+        with suppress(psutil.Error):
+            total += member.memory_info().rss
+            if set(member.cpu_affinity()) != cores:
+                raise CoachError(f"{member.name()} left its core, so core time is not equal")
+    return total
+
+
+def _kill_tree(process: subprocess.Popen) -> None:
+    # Fork servers start sessions of their own, so the process group is not the whole tree.
+    for member in _tree(process.pid):
+        with suppress(psutil.NoSuchProcess):
+            member.send_signal(signal.SIGKILL)
+    process.wait()

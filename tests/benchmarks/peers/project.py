@@ -1,0 +1,56 @@
+"""Coverage Coach, through its command line."""
+
+import json
+import sqlite3
+import sys
+from contextlib import closing
+
+from plain import PlainBuild
+from processes import CHORE_SECONDS, run
+from results import Count, Entry, Point, Result
+
+#: `coach replay` exits with this when a scenario misses; the count is still good.
+MISSED = 1
+
+
+def compete(entry: Entry, options: tuple[str, ...] = ()) -> Result:
+    build, campaign = PlainBuild(entry.folder), entry.folder / "campaign"
+    notes = []
+
+    def coach(*arguments: object) -> list[object]:
+        return [sys.executable, "-m", "coverage_coach", *arguments, "--campaign", campaign]
+
+    def recount(name: str, *choice: str) -> tuple[Count, Count]:
+        log = entry.folder / f"{name}.log"
+        build.reset()
+        command = coach("replay", "--binary", build.broker, "--jobs", 1, *choice)
+        if run(command, log, allowed=(0, MISSED)).status == MISSED:
+            notes.append(f"{name}: {log.read_text().splitlines()[-1]}")
+        return build.count()
+
+    settings = ("--budget", f"{entry.budget}s", "--jobs", 1, "--seed", entry.seed, *options)
+    finished = run(
+        coach("run", "mosquitto", *settings),
+        entry.folder / "run.log",
+        limit=entry.budget + CHORE_SECONDS,
+    )
+    status_file = entry.folder / "status.json"
+    run(coach("status", "--json"), status_file)
+    status = json.loads(status_file.read_text())
+    with closing(sqlite3.connect(campaign / "ledger.sqlite")) as ledger:
+        progress = ledger.execute("SELECT seconds, lines, branches FROM progress ORDER BY id")
+        curve = [Point(*row) for row in progress]
+
+    without_faults, _ = recount("replay-without-faults", "--no-faults")
+    covered, total = recount("replay")
+    return Result(
+        entry.budget,
+        total,
+        covered,
+        without_faults,
+        curve,
+        executions=status["executions"],
+        peak_memory=finished.peak_memory,
+        reported=status,
+        notes=notes,
+    )

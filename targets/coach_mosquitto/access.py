@@ -22,7 +22,6 @@ _BAD_ACL_LINES = (
     "topic",
     "pattern",
     "user",
-    "user \t.",
     "topic never a/b",
     "topic read a/#/b",
     "pattern write a+/%c",
@@ -74,8 +73,8 @@ def acl_file(rng: Random, hints: Hints) -> bytes:
 def password_file(rng: Random, hints: Hints) -> bytes:
     lines = []
     for user, password in CREDENTIALS:
-        if rng.random() < 0.85:
-            stored = _hashes(password if rng.random() < 0.9 else "another")
+        if rng.random() < 0.93:
+            stored = _hashes(password if rng.random() < 0.95 else "another")
             lines.append(f"{user}:{pick(rng, stored)}")
     if rng.random() < 0.5:
         # The broker warns about an entry that it cannot use, and starts without it.
@@ -88,9 +87,10 @@ def psk_file(rng: Random, hints: Hints) -> bytes:
     lines = []
     for user in USERS:
         key = psk_of(user).hex()
-        if rng.random() < 0.9:
-            lines.append(f"{user}:{usual(rng, (key, key, key, key.upper(), '00' + key, key * 40))}")
-    if rng.random() < FATAL:
+        if rng.random() < FATAL:
+            key = pick(rng, (key.upper(), "00" + key, key * 40, ""))
+        lines.append(f"{user}:{key}")
+    if rng.random() < FATAL / 2:
         lines.append("carol:not hex")
     return _entries(lines, rng)
 

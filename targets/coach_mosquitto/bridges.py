@@ -8,7 +8,9 @@ from attrs import evolve
 
 from coach_mosquitto.access import USERS, psk_of
 from coach_mosquitto.chance import FATAL, pick, times, usual
-from coach_mosquitto.pem import fitting_file, presenting, server, stranger
+from coach_mosquitto.config import included
+from coach_mosquitto.engines import engine_options
+from coach_mosquitto.pem import at_times_spoilt, fitting_file, presenting, server, stranger
 from coach_mqtt.names import FILTERS
 from coach_plugins.tls import Identity, OcspAnswer, issue, ocsp_response
 from coverage_coach import PEER_PORT, Option, Setup, Tls
@@ -56,7 +58,12 @@ def peer_setup(rng: Random, plain: bool) -> Setup:
         lines += (*_bridge(f"peer{number}", rng), *security.options)
     if rng.random() < FATAL:
         lines.append(Option("topic", pick(rng, _BAD_TOPICS)))
-    return evolve(security, options=tuple(lines), dials=True)
+    setup = evolve(security, options=tuple(lines), dials=True)
+    if security.files and rng.random() < 0.15:
+        # Bridges use the engine of the default listener, in whose scope an included file starts.
+        default_listener = Option("port", "1882"), *engine_options(rng)
+        return included(evolve(setup, options=(*default_listener, *lines)), rng)
+    return setup
 
 
 def _bridge(name: str, rng: Random) -> list[Option]:
@@ -88,7 +95,7 @@ def _psk(rng: Random) -> Setup:
 
 def _certificates(rng: Random) -> Setup:
     files = {"bridge_cafile": fitting_file("ca")}
-    if rng.random() < 0.3:
+    if rng.random() < 0.5:
         files["bridge_certfile"] = fitting_file("certificate")
         files["bridge_keyfile"] = fitting_file("key")
     options = [Option(name, file.name) for name, file in files.items()]
@@ -101,7 +108,7 @@ def _certificates(rng: Random) -> Setup:
         tls = presenting(pick(rng, _peer_identities()))
     if rng.random() < 0.3:
         tls = evolve(tls, max_version="1.2")
-    return Setup(tuple(options), tuple(files.values()), tls)
+    return Setup(tuple(options), at_times_spoilt(list(files.values()), rng), tls)
 
 
 @cache

@@ -7,8 +7,16 @@ from random import Random
 from attrs import evolve
 
 from coach_mosquitto.access import USERS, psk_file, psk_of
-from coach_mosquitto.chance import pick, times, usual
-from coach_mosquitto.pem import fitting_file, presenting, revoked_client, server, stranger
+from coach_mosquitto.chance import FATAL, pick, times, usual
+from coach_mosquitto.engines import engine_options
+from coach_mosquitto.pem import (
+    at_times_spoilt,
+    fitting_file,
+    presenting,
+    revoked_client,
+    server,
+    stranger,
+)
 from coach_plugins.tls import issue
 from coverage_coach import File, Hints, Option, Setup, Tls
 
@@ -16,15 +24,18 @@ from coverage_coach import File, Hints, Option, Setup, Tls
 _PORTS = range(1884, 1984)
 
 _LISTENERS = ("{} 127.0.0.1", "{} ::1", "{}", "0 {}.sock", "{} localhost", "{} # any address")
+_BAD_LISTENERS = ("0", "65536", "1883 127.0.0.1", "0 missing/a.sock", "0 " + "a" * 108)
 
 PSK_HINT = Option("psk_hint", "hint")
-_IDENTITY_AS_NAME = Option("use_identity_as_username", "true")
+IDENTITY_AS_NAME = Option("use_identity_as_username", "true")
 _SUBJECT_AS_NAME = Option("use_subject_as_username", "true")
 
 
 def socket_setup(rng: Random, plain: bool) -> Setup:
     if plain:
         return Setup((Option("listener", _LISTENERS[0].format(_PORTS[0])),))
+    if rng.random() < FATAL / 2:
+        return Setup((Option("listener", pick(rng, _BAD_LISTENERS)),))
     ports = rng.sample(_PORTS, len(times(rng, 1, 2)))
     return Setup(tuple(Option("listener", usual(rng, _LISTENERS).format(port)) for port in ports))
 
@@ -33,7 +44,7 @@ def tls_setup(rng: Random, plain: bool) -> Setup:
     if plain:
         # The client's certificate is asked for only once an option requires it.
         return certificate_setup()
-    return _psk_setup(rng) if rng.random() < 0.35 else _varied_certificate_setup(rng)
+    return _psk_setup(rng) if rng.random() < 0.3 else _varied_certificate_setup(rng)
 
 
 @cache
@@ -47,7 +58,7 @@ def certificate_setup() -> Setup:
 def psk_client(rng: Random) -> Tls:
     identity = usual(rng, USERS)
     key = psk_of(identity)
-    if rng.random() < 0.12:
+    if rng.random() < 0.08:
         identity, key = pick(rng, ((identity, psk_of("wrong")), ("unknown", key), ("\x01", key)))
     return Tls(psk_identity=identity, psk=key, max_version="1.2" if rng.random() < 0.7 else "1.3")
 
@@ -55,27 +66,31 @@ def psk_client(rng: Random) -> Tls:
 def _psk_setup(rng: Random) -> Setup:
     options = [PSK_HINT, Option("psk_file", "psk")]
     if rng.random() < 0.5:
-        options.append(usual(rng, (_IDENTITY_AS_NAME, _SUBJECT_AS_NAME)))
+        options.append(IDENTITY_AS_NAME if rng.random() > FATAL else _SUBJECT_AS_NAME)
     return Setup(tuple(options), (File("psk", psk_file(rng, Hints()), "psk"),), psk_client(rng))
 
 
 def _varied_certificate_setup(rng: Random) -> Setup:
     base = certificate_setup()
     options, files = list(base.options), list(base.files)
-    if rng.random() < 0.75:
+    required = rng.random() < 0.7
+    if required:
         options.append(Option("require_certificate", "true"))
-    if rng.random() < 0.6:
-        options.append(usual(rng, (_IDENTITY_AS_NAME, _SUBJECT_AS_NAME)))
+    # A client that is not asked for its certificate has no name, and is refused.
+    if rng.random() < (0.7 if required else 0.08):
+        options.append(usual(rng, (IDENTITY_AS_NAME, _SUBJECT_AS_NAME)))
     for option, format, odds in (("crlfile", "crl", 0.35), ("dhparamfile", "dhparam", 0.05)):
         if rng.random() < odds:
             files.append(fitting_file(format))
             options.append(Option(option, files[-1].name))
+    if rng.random() < 0.1:
+        options += engine_options(rng)
     client = (
-        pick(rng, _odd_clients()) if rng.random() < 0.2 else presenting(issue(pick(rng, USERS)))
+        pick(rng, _odd_clients()) if rng.random() < 0.13 else presenting(issue(pick(rng, USERS)))
     )
     if rng.random() < 0.4:
         client = evolve(client, max_version="1.2")
-    return Setup(tuple(options), tuple(files), client)
+    return Setup(tuple(options), at_times_spoilt(files, rng), client)
 
 
 @cache

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from random import Random
 
+from attrs import evolve
+
 from coach_mosquitto.access import USERS
 from coach_mosquitto.chance import FATAL, pick
 from coach_plugins.tls import Identity, authority, dh_parameters, issue, revocation_list
@@ -45,7 +47,14 @@ def fitting_file(format: str) -> File:
 
 
 def pem_file(format: str, rng: Random, hints: Hints) -> bytes:
+    return _spoilt(format, rng) if rng.random() < 2 * FATAL else fitting_file(format).data
+
+
+def at_times_spoilt(files: list[File], rng: Random) -> tuple[File, ...]:
+    victim = pick(rng, files) if rng.random() < FATAL / 2 else None
+    return tuple(evolve(f, data=_spoilt(f.format, rng)) if f is victim else f for f in files)
+
+
+def _spoilt(format: str, rng: Random) -> bytes:
     fitting, unfitting = _CONTENTS[format]
-    if rng.random() < 2 * FATAL:
-        return pick(rng, (unfitting(), fitting()[:100])).encode()
-    return fitting().encode()
+    return pick(rng, (unfitting(), fitting()[:100])).encode()

@@ -92,8 +92,9 @@ class _Writer:
                 self.delivery(client, mid + 1, usual(rng, _PROPERTIES[:3]))
             for _ in times(rng, 0, 2):
                 self.subscription(client)
-        for _ in times(rng, 0, 2):
-            self.retained()
+        for number in range(1, self.messages + 1):
+            if rng.random() < 0.4:
+                self.add(Chunk.RETAINED, self.reference(number))
         if rng.random() < 0.1:
             self.add(Chunk.UNKNOWN, b"from a later release")
         if rng.random() < 0.1:
@@ -127,9 +128,8 @@ class _Writer:
     def name(self, text: str) -> bytes:
         return b"" if self.rng.random() < _DANGLING / 2 else text.encode()
 
-    def reference(self) -> bytes:
-        chance = self.rng.random
-        return _int64(99 if chance() < _DANGLING else 1 + int(chance() * self.messages))
+    def reference(self, number: int) -> bytes:
+        return _int64(99 if self.rng.random() < _DANGLING else number)
 
     def expiry(self) -> int:
         return usual(self.rng, (0, EPOCH + 3600, EPOCH + 5, EPOCH - 5, EPOCH + (1 << 33)))
@@ -175,16 +175,17 @@ class _Writer:
     def delivery(self, client: str, mid: int, properties: bytes) -> None:
         """A message on its way to or from a client."""
         rng, name = self.rng, self.name(client)
+        message = self.reference(pick(rng, range(1, self.messages + 1)))
         outward, qos = rng.random() < 0.7, usual(rng, (2, 1, 0))
         state = pick(rng, _STATES[outward][qos] if rng.random() < 0.85 else range(13))
         retain, duplicate = rng.random() < 0.2, rng.random() < 0.2
         if self.version > 4:
             flags = retain << 4 | duplicate
             fixed = struct.pack(">2H4B", mid, len(name), qos, state, flags, outward)
-            self.add(Chunk.DELIVERY, self.reference(), fixed, name, properties)
+            self.add(Chunk.DELIVERY, message, fixed, name, properties)
         else:
             fixed = struct.pack(">H5B", mid, qos, retain, outward, state, duplicate)
-            self.add(Chunk.DELIVERY, _string(name), self.reference(), fixed)
+            self.add(Chunk.DELIVERY, _string(name), message, fixed)
 
     def subscription(self, client: str) -> None:
         rng = self.rng
@@ -195,6 +196,3 @@ class _Writer:
             self.add(Chunk.SUBSCRIPTION, fixed, name, topic)
         else:
             self.add(Chunk.SUBSCRIPTION, _string(name), _string(topic), bytes((qos,)))
-
-    def retained(self) -> None:
-        self.add(Chunk.RETAINED, self.reference())

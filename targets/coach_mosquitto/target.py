@@ -11,8 +11,9 @@ from coach_mosquitto.access import acl_file, file_setup, password_file, psk_file
 from coach_mosquitto.bridges import peer_setup
 from coach_mosquitto.build import build_broker
 from coach_mosquitto.config import BASELINE, CONFIG_NAME, config_file, render
+from coach_mosquitto.engines import ENGINE_VARIABLES
 from coach_mosquitto.listeners import socket_setup, tls_setup
-from coach_mosquitto.modules import build_modules, module_setup
+from coach_mosquitto.modules import build_modules, has_stub, module_setup
 from coach_mosquitto.pem import PEM_FORMATS, pem_file
 from coach_mosquitto.persistence import database, restart_setup
 from coach_mosquitto.roots import ROOTS
@@ -50,8 +51,8 @@ class Mosquitto:
     def build(self, source: Path | None, arguments: Sequence[str]) -> Build:
         build = build_broker(source, arguments)
         modules = build_modules(build)
-        self.facilities = tuple(f for f in _SETUPS if modules or f is not Source.MODULE)
-        return evolve(build, modules=modules)
+        self.facilities = tuple(f for f in _SETUPS if f is not Source.MODULE or has_stub(modules))
+        return evolve(build, modules=modules, variables={**build.variables, **ENGINE_VARIABLES})
 
     def baseline(self) -> Launch:
         return BASELINE

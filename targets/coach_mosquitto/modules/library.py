@@ -1,12 +1,14 @@
 """Compiling the stub against the headers of the broker that will load it."""
 
 import hashlib
+import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import structlog
 
+from coach_mosquitto.engines import ENGINES
 from coverage_coach import Build, cached_folder
 
 _SOURCES = Path(__file__).parent / "stub"
@@ -39,34 +41,49 @@ def module_name(version: int, lacking: str = "") -> str:
     return f"v{version}-without-{lacking}.so" if lacking else f"v{version}.so"
 
 
-def build_modules(build: Build) -> Path | None:
-    """The folder of the modules that compile against this release, or None if none does."""
-    digest = hashlib.sha256(build.id.encode())
+def build_modules(build: Build) -> Path:
+    """The folder of those modules that compile against this release."""
+    digest = hashlib.sha256(repr((build.id, ENGINES)).encode())
     for path in (Path(__file__), *sorted(_SOURCES.iterdir())):
         digest.update(path.read_bytes())
     name = f"mosquitto-modules-{digest.hexdigest()[:16]}"
-    folder = cached_folder(name, lambda folder: _compile(build.source_root, folder))
-    return folder if any(folder.glob("*.so")) else None
+    return cached_folder(name, lambda folder: _compile(build.source_root, folder))
+
+
+def has_stub(folder: Path) -> bool:
+    return any((folder / module_name(version)).exists() for version in ENTRY_POINTS)
 
 
 def _compile(source_root: Path, folder: Path) -> None:
     headers = [f"-I{source_root / part}" for part in ("include", "lib", "src")]
-
-    def gcc(*arguments: str | Path) -> None:
-        command = ["gcc", "-fPIC", "-pipe", *headers, *arguments]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
-
     for version in ENTRY_POINTS:
-        try:
-            gcc("-c", f"-DINTERFACE={version}", _SOURCES / "stub.c")
-            gcc("-shared", "-s", "stub.o", "-o", module_name(version))
-        except subprocess.CalledProcessError as error:
-            log = structlog.get_logger()
-            log.warning("module stub left out", version=version, reason=error.stderr[-500:])
-            continue
-        for name, data in _variants(version, (folder / module_name(version)).read_bytes()):
-            (folder / name).write_bytes(data)
-    (folder / "stub.o").unlink(missing_ok=True)
+        path = folder / module_name(version)
+        if _shared_object(path, "stub.c", f"-DINTERFACE={version}", *headers):
+            for name, data in _variants(version, path.read_bytes()):
+                (folder / name).write_bytes(data)
+    first, *others = (folder / f"{engine}.so" for engine in ENGINES)
+    if _shared_object(first, "engine.c", "-lcrypto"):
+        for other in others:
+            shutil.copy(first, other)
+
+
+def _shared_object(path: Path, source: str, *flags: str) -> bool:
+    command = [
+        "gcc",
+        "-shared",
+        "-fPIC",
+        "-pipe",
+        "-s",
+        str(_SOURCES / source),
+        *flags,
+        "-o",
+        str(path),
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        reason = next((line for line in result.stderr.splitlines() if "error" in line), "")
+        structlog.get_logger().warning("module left out", module=path.name, reason=reason)
+    return not result.returncode
 
 
 def _variants(version: int, module: bytes) -> Iterator[tuple[str, bytes]]:

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from coach_mosquitto.access import USERS, psk_of
 from coach_mosquitto.chance import FATAL, pick, times, usual
-from coach_mosquitto.listeners import PSK_HINT, certificate_setup, psk_client
+from coach_mosquitto.listeners import IDENTITY_AS_NAME, PSK_HINT, certificate_setup, psk_client
 from coach_mosquitto.modules.library import ENTRY_POINTS, TWIN, module_name
 from coach_mqtt.names import CLIENT_IDS, TOPICS
 from coverage_coach import MODULES_FOLDER, Option, Setup
@@ -30,7 +30,7 @@ _EXCHANGES = ("continue", "allow", "deny", "defer", "unsupported", "error")
 
 #: The answers that make sense to each hook, and how often a script gives any.
 _ANSWERS: Mapping[str, tuple[Sequence[str], float]] = {
-    "login": (_DECISIONS, 0.2),
+    "login": (_DECISIONS, 0.12),
     "read": (_DECISIONS, 0.3),
     "write": (_DECISIONS, 0.3),
     "subscribe": (_DECISIONS, 0.3),
@@ -39,7 +39,7 @@ _ANSWERS: Mapping[str, tuple[Sequence[str], float]] = {
     "control": (_DECISIONS, 0.3),
     "auth_start": (_EXCHANGES, 0.6),
     "auth_continue": (_EXCHANGES, 0.6),
-    "reload": (("defer", "allow", "error"), 0.3),
+    "reload": (("allow", "defer", "allow", "error"), 0.15),
     "suspend": (("error",), 0.04),
 }
 
@@ -49,9 +49,13 @@ _CLIENT_HOOKS = ("login", "message", "write", "subscribe", "read", "disconnect",
 
 #: Clients' topics become control topics when they are mounted here.
 _CONTROL_ROOT = "$CONTROL/stub/"
+_MOUNTED = Option("mount_point", _CONTROL_ROOT)
 _CONTROL_TOPICS = (_CONTROL_ROOT + TOPICS[0], "$CONTROL/", TOPICS[0], "-", '""', "long")
 
+_NEW_NAMES = ("-", *USERS, "malformed", "a+b")
+
 _BROKEN_MODULES = (
+    "missing.so",
     module_name(99),
     *(module_name(v, entry) for v, entries in ENTRY_POINTS.items() for entry in entries),
 )
@@ -82,11 +86,11 @@ def _listener(rng: Random) -> Setup:
     """Some hooks are called only for clients of a certain kind of listener."""
     kind = rng.random()
     if kind < 0.12:
-        return Setup((PSK_HINT,), tls=psk_client(rng))
+        return Setup((PSK_HINT, IDENTITY_AS_NAME)[: pick(rng, (1, 2))], tls=psk_client(rng))
     if kind < 0.15:
         return certificate_setup()
     if kind < 0.25:
-        return Setup((Option("mount_point", _CONTROL_ROOT),))
+        return Setup((_MOUNTED,))
     return Setup()
 
 
@@ -104,8 +108,11 @@ def _script(version: int, listener: Setup, rng: Random) -> list[tuple[str, str]]
         lines.append(("key", key if rng.random() < 0.85 else pick(rng, ("zz", "00" + key))))
         if rng.random() < 0.3:
             lines.append(("psk", _answers(_DECISIONS, rng)))
-    elif listener.options and not listener.tls:
+    elif _MOUNTED in listener.options:
         lines += [("on_init", f"register control {_CONTROL_ROOT}{topic}") for topic in TOPICS[:3]]
+    if IDENTITY_AS_NAME in listener.options and rng.random() < 0.3:
+        # Such a listener skips the login hook, so the module names its clients later.
+        lines.append(("on_write", f"rename {usual(rng, _NEW_NAMES)}"))
     if rng.random() < 0.3:
         lines.append(("data", pick(rng, ("0", "1", "300"))))
     for _ in times(rng, 0, 3):
@@ -135,9 +142,7 @@ def _action(rng: Random) -> tuple[Sequence[str], str]:
         verb, names = pick(rng, (("kick_id", CLIENT_IDS), ("kick_user", USERS)))
         return _QUIET_HOOKS, f"{verb} {pick(rng, ('-', *names, 'nobody'))} {pick(rng, '01')}"
     if kind < 0.53:
-        return (*_CLIENT_HOOKS[:2], "auth_start", "tick"), "rename " + pick(
-            rng, (*USERS, "-", "malformed", "a+b")
-        )
+        return ("login", "write", "auth_start", "tick"), f"rename {pick(rng, _NEW_NAMES)}"
     if kind < 0.65:
         change = pick(rng, (f"topic {usual(rng, TOPICS)}", "payload 5", "properties 3", "retain 1"))
         return ("message",), f"rewrite {change}"

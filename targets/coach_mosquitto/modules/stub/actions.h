@@ -41,7 +41,8 @@ static void publish(char **words, bool copy)
     mosquitto_property *list = properties(number(words[5]));
     if (size > OVERLONG) size = OVERLONG;
     if (copy) {
-        refused = mosquitto_broker_publish_copy(client, topic, size, filler(size), qos, retain, list);
+        const char *payload = filler(size);
+        refused = mosquitto_broker_publish_copy(client, topic, size, payload, qos, retain, list);
     } else {
         char *payload = mosquitto_strdup(filler(size));
         refused = mosquitto_broker_publish(client, topic, size, payload, qos, retain, list);
@@ -92,14 +93,15 @@ static void misuse(struct stub *stub)
 
 static void perform(struct stub *stub, char **words, struct occasion occasion)
 {
-    const char *verb = *words++;
+    const char *verb = *words++, *name = string(words[0]);
+    int amount = number(words[1]);
     if (is(verb, "publish")) publish(words, false);
     else if (is(verb, "publish_copy")) publish(words, true);
-    else if (is(verb, "kick_id")) mosquitto_kick_client_by_clientid(string(words[0]), number(words[1]));
-    else if (is(verb, "kick_user")) mosquitto_kick_client_by_username(string(words[0]), number(words[1]));
-    else if (is(verb, "rename")) mosquitto_set_username(occasion.client, string(words[0]));
+    else if (is(verb, "kick_id")) mosquitto_kick_client_by_clientid(name, amount);
+    else if (is(verb, "kick_user")) mosquitto_kick_client_by_username(name, amount);
+    else if (is(verb, "rename")) mosquitto_set_username(occasion.client, name);
     else if (is(verb, "rewrite") && occasion.message) rewrite(occasion.message, words[0], words[1]);
-    else if (is(verb, "log")) mosquitto_log_printf(number(words[0]), "%s", filler(number(words[1])));
+    else if (is(verb, "log")) mosquitto_log_printf(number(words[0]), "%s", filler(amount));
     else if (is(verb, "inspect")) inspect(occasion.client);
     else if (is(verb, "properties")) sweep_properties();
     else if (is(verb, "topics")) sweep_topics();

@@ -25,7 +25,7 @@ static int on_event(int event, void *data, void *stub)
     struct mosquitto_evt_psk_key *psk = data;
     switch (event) {
     case MOSQ_EVT_RELOAD:
-        /* Any other answer ends the reload before the broker has read its own files again. */
+        /* Any other answer would keep the reload from the modules after this one. */
         if (find(stub, "reload")) return run_for(stub, "reload", NULL);
         run_for(stub, "reload", NULL);
         return MOSQ_ERR_PLUGIN_DEFER;

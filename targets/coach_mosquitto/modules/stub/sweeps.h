@@ -53,19 +53,21 @@ static void sweep_topics(void)
     char spelt[SHORT][4] = {{0}};
     char deep[512] = {0};
     memset(deep, '/', sizeof deep - 1);
-    const char *longer[] = {NULL, "a/a/a", "a/+/#", "+/+/+", "a/a/#", "a/a+", "a/#/a", "a/a/", deep};
+    const char *longer[] = {NULL, "a/a/a", "a/+/#", "+/+/+", "a/a/#", "a/a+", "a/#/a", deep};
     const char *topics[SHORT + COUNT(longer)];
     size_t count = COUNT(longer);
     memcpy(topics, longer, sizeof longer);
     for (int i = 0; i < SHORT; i++) {
         for (int at = 0, rest = i; at < 3; at++, rest /= BASE) spelt[i][at] = symbols[rest % BASE];
-        if ((spelt[i][0] || !spelt[i][1]) && (spelt[i][1] || !spelt[i][2])) topics[count++] = spelt[i];
+        if ((spelt[i][0] || !spelt[i][1]) && (spelt[i][1] || !spelt[i][2]))
+            topics[count++] = spelt[i];
     }
     bool matches;
     for (size_t i = 0; i < count; i++) {
         mosquitto_pub_topic_check(topics[i]);
         mosquitto_sub_topic_check(topics[i]);
-        for (size_t j = 0; j < count; j++) mosquitto_topic_matches_sub(topics[i], topics[j], &matches);
+        for (size_t j = 0; j < count; j++)
+            mosquitto_topic_matches_sub(topics[i], topics[j], &matches);
     }
     mosquitto_pub_topic_check(filler(OVERLONG));
     mosquitto_sub_topic_check(filler(OVERLONG));

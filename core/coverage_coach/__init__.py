@@ -2,6 +2,7 @@
 
 from coverage_coach.bench import Attempt, Bench, Candidate, Candidates, Entry, Goal
 from coverage_coach.cache import cache_root, cached_folder
+from coverage_coach.deficits import DeficitMaker, source_lines
 from coverage_coach.diagnosis import Case
 from coverage_coach.drivers import (
     Analyser,
@@ -24,8 +25,12 @@ from coverage_coach.execution import (
     Reply,
     Watch,
 )
+from coverage_coach.frontier import Frontier, Gap
 from coverage_coach.grammar import Field, Grammar, Hints
 from coverage_coach.hooks import hookimpl
+from coverage_coach.inputs import Exclusion, Input, MeasuredInput
+from coverage_coach.lab import Lab
+from coverage_coach.minimiser import Minimiser
 from coverage_coach.program import (
     Arm,
     Block,
@@ -39,6 +44,8 @@ from coverage_coach.program import (
     coverage_of,
     probes_in,
 )
+from coverage_coach.queries import Record
+from coverage_coach.reader import CampaignReader, StoredExecution, open_campaign
 from coverage_coach.records import (
     Blocker,
     BlockerClass,
@@ -52,6 +59,7 @@ from coverage_coach.records import (
     Repair,
     Verdict,
 )
+from coverage_coach.regions import match_file, resolve_regions
 from coverage_coach.rungs import Ladder, in_baseline_harness
 from coverage_coach.scenario import (
     EPOCH,
@@ -78,7 +86,9 @@ from coverage_coach.scenario import (
     Wait,
     WriteFile,
 )
-from coverage_coach.scenario_file import parse_scenario, read_input
+from coverage_coach.scenario_file import format_scenario, parse_scenario, read_input
+from coverage_coach.serial import from_json, scenario_id, to_data
+from coverage_coach.settings import Settings
 
 __all__ = [
     "EPOCH",
@@ -95,6 +105,7 @@ __all__ = [
     "BlockerClass",
     "Build",
     "Call",
+    "CampaignReader",
     "Candidate",
     "Candidates",
     "Case",
@@ -107,27 +118,35 @@ __all__ = [
     "CoverageReader",
     "Deficit",
     "DeficitKind",
+    "DeficitMaker",
     "Ending",
     "Entry",
     "Evidence",
+    "Exclusion",
     "Execution",
     "Executor",
     "Fault",
     "Field",
     "File",
+    "Frontier",
     "Function",
+    "Gap",
     "Goal",
     "Grammar",
     "Guard",
     "Hints",
+    "Input",
     "Intervention",
     "Json",
+    "Lab",
     "Ladder",
     "Launch",
     "Line",
     "Lookup",
+    "MeasuredInput",
     "Message",
     "Meter",
+    "Minimiser",
     "Open",
     "Option",
     "Origin",
@@ -135,16 +154,19 @@ __all__ = [
     "Program",
     "Reason",
     "Reconfigure",
+    "Record",
     "Repair",
     "Reply",
     "Restart",
     "Scenario",
     "Send",
+    "Settings",
     "Setup",
     "Signal",
     "Source",
     "Stall",
     "Step",
+    "StoredExecution",
     "Subject",
     "Target",
     "Tls",
@@ -155,9 +177,17 @@ __all__ = [
     "cache_root",
     "cached_folder",
     "coverage_of",
+    "format_scenario",
+    "from_json",
     "hookimpl",
     "in_baseline_harness",
+    "match_file",
+    "open_campaign",
     "parse_scenario",
     "probes_in",
     "read_input",
+    "resolve_regions",
+    "scenario_id",
+    "source_lines",
+    "to_data",
 ]

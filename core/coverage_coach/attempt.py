@@ -46,6 +46,8 @@ class Report:
     #: Whatever else backs the verdict.
     traces: list[Trace] = field(factory=list)
     scenarios: dict[str, Scenario] = field(factory=dict)
+    #: Crashes and time-outs that are unlike those before. Their scenarios are in `scenarios`.
+    failures: list[Trace] = field(factory=list)
     #: Whether the builder had nothing more to offer.
     exhausted: bool = False
     executions: int = 0
@@ -178,13 +180,24 @@ class _Attempt:
                     return
                 if len(self.leads) <= MAX_RENEWALS:
                     left, since = order.patience, time.monotonic()
+            if execution.ending in self.shop.died_with:
+                self._note_failure(candidate.scenario, execution)
             if (rank := self._rank(execution)) >= best_rank:
                 best_rank, self.closest = rank, (candidate, execution)
             allowance = min(MAX_SECONDS, order.patience * player.typical_seconds * COST_ALLOWANCE)
+            allowance = order.intervention.seconds or allowance
             overdue = self.candidates > 1 and time.monotonic() - since > allowance
             if left <= 0 or overdue or self._out_of_time(reserve=2 * REPLAYS):
                 return
         self.report.exhausted = True
+
+    def _note_failure(self, scenario: Scenario, execution: Execution) -> None:
+        died_with = self.shop.died_with
+        if execution.coverage & ~died_with[execution.ending] or not died_with[execution.ending]:
+            died_with[execution.ending] |= execution.coverage
+            identity = scenario_id(scenario)
+            self.report.scenarios[identity] = scenario
+            self.report.failures.append(Trace.of(execution, identity))
 
     def _rank(self, execution: Execution) -> tuple[float, ...]:
         """Higher is closer: died in the region, got to the guard, operands near each other."""

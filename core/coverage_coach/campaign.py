@@ -14,10 +14,10 @@ from coverage_coach.control import nearest_arms
 from coverage_coach.deficits import DeficitMaker
 from coverage_coach.diagnosis import Diagnosis
 from coverage_coach.drivers import Subject
-from coverage_coach.errors import CoachError
 from coverage_coach.frontier import Frontier, Gap
-from coverage_coach.ledger import Ledger, pack, unpack
-from coverage_coach.program import Coverage, Program, probes_in
+from coverage_coach.ledger import Ledger, pack
+from coverage_coach.program import Coverage, probes_in
+from coverage_coach.reader import CampaignReader, shape_of
 from coverage_coach.records import (
     NO_DIAGNOSIS,
     Blocker,
@@ -35,38 +35,6 @@ from coverage_coach.settings import Settings
 from coverage_coach.verifier import Replays, Trace
 
 
-def shape_of(program: Program) -> str:
-    """Equal for two builds whose lines, arms and probes are numbered alike."""
-    lines = [(line.file, line.number, line.probes) for line in program.lines]
-    return digest(program.probe_count, lines, [arm.probe for arm in program.arms])
-
-
-def check_same_source(ledger: Ledger, subject: Subject) -> None:
-    stored = ledger.row("SELECT * FROM campaign")
-    if stored and stored["source_id"] != subject.build.source_id:
-        made_for = stored["source"] or "the pinned release"
-        raise CoachError(
-            f"the campaign in {ledger.folder} was made for other source ({made_for}, as it was "
-            "then); choose another --campaign for this one"
-        )
-    if stored and stored["shape"] != shape_of(subject.program):
-        raise CoachError(
-            f"the campaign in {ledger.folder} was made for another build of this source (other "
-            "--build-arg values or another compiler); choose another --campaign for this one"
-        )
-
-
-def stored_corpus(ledger: Ledger) -> Iterator[Entry]:
-    for row in ledger.rows(
-        "SELECT scenario, role, injects_fault, record, probes FROM corpus"
-        " JOIN scenarios ON scenarios.id = scenario JOIN coverages ON coverages.id = coverage"
-        " ORDER BY corpus.id"
-    ):
-        scenario = from_json(row["record"], Scenario)
-        faulty, starting = bool(row["injects_fault"]), row["role"] == "starting"
-        yield Entry(row["scenario"], scenario, unpack(row["probes"]), faulty, starting)
-
-
 @frozen
 class Gain:
     lines: Sequence[int] = ()
@@ -78,14 +46,15 @@ class Gain:
 class Campaign:
     def __init__(self, ledger: Ledger, subject: Subject, corpus: list[Entry]) -> None:
         """Loads whatever earlier runs recorded. `corpus` is filled now, and added to later."""
-        check_same_source(ledger, subject)
+        reader = CampaignReader(ledger)
+        reader.check_same_source(subject)
         self.ledger, self.subject, self.corpus = ledger, subject, corpus
         self.maker = DeficitMaker(subject)
         self.frontier = Frontier(subject.program)
         self.clean_frontier = Frontier(subject.program)
         self.is_new = not ledger.row("SELECT 1 FROM campaign")
         self._stored: set[str] = set()
-        for entry in stored_corpus(ledger):
+        for entry in reader.corpus():
             self._count(entry)
         blockers = {
             row["id"]: from_json(row["record"], Blocker)
@@ -133,7 +102,7 @@ class Campaign:
         self.ledger.append("stops", run=self._run, reason=reason)
         self.note_progress()
 
-    def record_predictions(self, settings: Settings, diagnosis: Diagnosis) -> None:
+    def record_predictions(self, settings: Settings, corpus_id: str, diagnosis: Diagnosis) -> None:
         """Done once, against the baseline. Nothing rewrites a prediction."""
         program, ledger = self.subject.program, self.ledger
         self.diagnosis = diagnosis
@@ -144,6 +113,8 @@ class Campaign:
             build_arguments=json.dumps(settings.build_arguments),
             source_id=self.subject.build.source_id,
             shape=shape_of(program),
+            launch=to_json(self.subject.target.baseline()),
+            corpus_id=corpus_id,
         )
         lines = [
             (
@@ -167,6 +138,24 @@ class Campaign:
         ]
         ledger.extend("lines", 7, lines)
         ledger.extend("arms", 5, arms)
+
+    def blocker_of(self, arm: int | None, line: int) -> Blocker:
+        """The diagnosis of the arm, or without one of the line."""
+        found = self.diagnosis.lines.get(line) if arm is None else self.diagnosis.arms.get(arm)
+        return found or NO_DIAGNOSIS
+
+    def gap_blocker(self, gap: Gap) -> Blocker:
+        return self.blocker_of(gap.arm, gap.behind[0] if gap.behind else -1)
+
+    def keep_note(self, text: str) -> None:
+        self.ledger.append("notes", run=self._run, text=text)
+
+    def keep_failure(self, trace: Trace, scenario: Scenario) -> None:
+        self.keep_scenario(trace.scenario, scenario)
+        self.keep_traces([trace])
+        self.ledger.append(
+            "failures", execution=trace.id, run=self._run, seconds=round(self.seconds, 3)
+        )
 
     def _blocker_id(self, blocker: Blocker) -> int:
         if (identity := self._blocker_ids.get(blocker)) is None:
@@ -315,11 +304,11 @@ class Campaign:
                 Attempt(from_json(intervention, Intervention), from_json(verdict, Verdict)),
             )
 
-    def record_survey(self, gaps: Iterable[tuple[Gap, Blocker]]) -> None:
+    def record_survey(self, gaps: Iterable[Gap]) -> None:
         survey = self.ledger.append("surveys", run=self._run)
         rows = []
-        for gap, blocker in gaps:
-            deficit = self.maker.for_gap(gap)
+        for gap in gaps:
+            deficit, blocker = self.maker.for_gap(gap), self.gap_blocker(gap)
             self.register(deficit, blocker)
             described = (
                 gap.arm,

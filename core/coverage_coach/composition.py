@@ -14,12 +14,15 @@ from stevedore.named import NamedExtensionManager
 from coverage_coach import hooks
 from coverage_coach.drivers import Executor, Subject, Target
 from coverage_coach.errors import CoachError
+from coverage_coach.reader import CampaignReader
 
 log = structlog.get_logger()
 T = TypeVar("T")
+#: The entry-point group `coverage_coach.exporter`. It returns what to tell the user.
+Exporter = Callable[[CampaignReader, Path], str]
 
 DRIVER_KINDS = ("target", "protocol", "reader", "analyser", "executor")
-HOOK_KINDS = ("importer", "classifier", "planner", "builder", "observer")
+HOOK_KINDS = ("importer", "scope", "classifier", "planner", "builder", "observer")
 
 
 @frozen
@@ -139,6 +142,8 @@ class Composition:
                 for item in given:
                     if not isinstance(item, wanted):
                         raise TypeError(f"it gave {item!r:.60}, which is no {wanted.__name__}")
+            except CoachError:
+                raise
             except Exception as error:
                 self.set_aside(name, f"{hook} failed: {type(error).__name__}: {error}")
             else:
@@ -177,6 +182,11 @@ class Composition:
             for kind in DRIVER_KINDS + HOOK_KINDS
             for entry in _installed(kind)
         ]
+
+
+def load_exporter(name: str) -> Exporter:
+    exporter: Exporter = _load("exporter", name)
+    return exporter
 
 
 def describe_plugins(

@@ -45,7 +45,7 @@ def examine(target: str, source: Path | None, build_arguments: Sequence[str]) ->
         return
     program = subject.program
     yield Check("build", True, f"{len(program.lines):,} lines, {len(program.arms):,} branches")
-    scenario = next(iter(starting_corpus(composition, subject, ()).values()))
+    scenario = starting_corpus(composition, subject, ()).inputs[0].scenario
     with Workers(composition, subject, jobs=1) as workers:
         executions = workers.call(_Examine(scenario))
     for check in _judge(subject, *executions):

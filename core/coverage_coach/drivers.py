@@ -1,11 +1,12 @@
 """The plugins of which a run has exactly one: target, coverage reader, analyser and executor."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Protocol
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from coverage_coach.execution import Execution, Watch
 from coverage_coach.grammar import Grammar, Hints
@@ -78,6 +79,9 @@ class Target(Protocol):
     def baseline(self) -> Launch:
         """The launch of the baseline harness: one listener, open to everyone."""
 
+    def read_config(self, path: Path) -> Launch:
+        """The launch that a user's config file describes, with copies of the files it names."""
+
     def config_files(self, options: Sequence[Option]) -> Sequence[File]:
         """The options in the server's own syntax, in the files that the baseline launch names."""
 
@@ -137,6 +141,12 @@ class Subject:
     reader: CoverageReader
     build: Build
     program: Program
+
+    def launched_with(self, launch: Launch) -> "Subject":
+        """The same server, with the user's own launch as that of the baseline harness."""
+        target = copy(self.target)
+        target.baseline = lambda: launch  # type: ignore[method-assign]
+        return evolve(self, target=target)
 
 
 class Executor(Protocol):

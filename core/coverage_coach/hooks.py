@@ -1,6 +1,6 @@
 """The hooks to which many plugins contribute."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from coverage_coach.bench import Bench, Candidates, Goal
     from coverage_coach.diagnosis import Case
     from coverage_coach.drivers import Subject
+    from coverage_coach.inputs import Exclusion, Input, MeasuredInput
+    from coverage_coach.reader import CampaignReader
     from coverage_coach.records import Evidence, Intervention
-    from coverage_coach.scenario import Scenario
+    from coverage_coach.settings import Settings
 
 PROJECT = "coverage_coach"
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -19,8 +21,23 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 @hookspec
-def coach_import(path: Path, subject: "Subject") -> "Iterable[Scenario] | None":
+def coach_import(path: Path, subject: "Subject") -> "Iterable[Input] | None":
     """Read one `--corpus` path, or return None if it is not this importer's kind."""
+
+
+@hookspec
+def coach_review(inputs: "Sequence[MeasuredInput]", subject: "Subject") -> Iterable[str] | None:
+    """Say, a sentence at a time, how far the starting inputs get."""
+
+
+@hookspec
+def coach_select(settings: "Settings", subject: "Subject") -> Iterable[int] | None:
+    """Give the lines to work on, beside any `--region`; or None to leave the choice alone."""
+
+
+@hookspec
+def coach_exclude(settings: "Settings", subject: "Subject") -> "Iterable[Exclusion] | None":
+    """Give the lines that are not worth working on."""
 
 
 @hookspec
@@ -41,3 +58,13 @@ def coach_build(intervention: "Intervention", bench: "Bench") -> "Candidates | N
 @hookspec
 def coach_observe(event: Mapping[str, object]) -> None:
     """See each event of a run. `event["event"]` is its name."""
+
+
+@hookspec
+def coach_start_worker() -> None:
+    """Called in each worker before it leaves the machine's network for its own."""
+
+
+@hookspec
+def coach_finish(campaign: "CampaignReader", settings: "Settings") -> Iterable[str] | None:
+    """Work on what a run has recorded. Gives sentences for the run's summary."""

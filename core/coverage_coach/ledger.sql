@@ -5,10 +5,14 @@ CREATE TABLE campaign (
     source TEXT,                    -- NULL for the adapter's pinned release
     build_arguments TEXT NOT NULL,  -- JSON
     source_id TEXT NOT NULL,
-    shape TEXT NOT NULL             -- a hash of the numbering of lines, arms and probes
+    shape TEXT NOT NULL,            -- a hash of the numbering of lines, arms and probes
+    launch TEXT NOT NULL,           -- JSON: the launch of the baseline harness
+    corpus_id TEXT NOT NULL         -- a hash of all the starting inputs
 );
 CREATE TABLE runs (id INTEGER PRIMARY KEY, started TEXT NOT NULL, settings TEXT NOT NULL);
 CREATE TABLE stops (run INTEGER PRIMARY KEY REFERENCES runs, reason TEXT NOT NULL);
+-- What plugins had to say about the starting corpus.
+CREATE TABLE notes (run INTEGER NOT NULL REFERENCES runs, text TEXT NOT NULL);
 CREATE TABLE progress (
     id INTEGER PRIMARY KEY,
     run INTEGER NOT NULL REFERENCES runs,
@@ -47,6 +51,12 @@ CREATE TABLE executions (
     ending TEXT NOT NULL,
     detail TEXT NOT NULL,
     coverage TEXT NOT NULL REFERENCES coverages
+);
+-- Crashes and time-outs, each of which ran something that no earlier one had.
+CREATE TABLE failures (
+    execution TEXT PRIMARY KEY REFERENCES executions,
+    run INTEGER NOT NULL REFERENCES runs,
+    seconds REAL NOT NULL
 );
 -- Totals come from these scenarios alone.
 CREATE TABLE corpus (

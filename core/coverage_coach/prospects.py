@@ -1,16 +1,15 @@
 """Turns the frontier into work: everything that is uncovered, or only the chosen regions."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from attrs import evolve
 
 from coverage_coach.agenda import Prospect
-from coverage_coach.deficits import DeficitMaker
-from coverage_coach.diagnosis import Diagnosis
+from coverage_coach.campaign import Campaign
 from coverage_coach.frontier import Frontier, Gap
-from coverage_coach.program import Program, coverage_of
-from coverage_coach.records import NO_DIAGNOSIS, Blocker, Deficit
+from coverage_coach.program import coverage_of
+from coverage_coach.records import Blocker, Deficit, Reason
 
 #: Much of what lies behind a guard lies behind further guards too, so it counts less than fully.
 PAYOFF_EXPONENT = 0.6
@@ -23,18 +22,46 @@ ROUTES = 6
 
 
 class Prospector:
-    def __init__(self, program: Program, maker: DeficitMaker, diagnosis: Diagnosis) -> None:
-        self._program = program
-        self._maker = maker
-        self._diagnosis = diagnosis
+    def __init__(self, campaign: Campaign, excluded: Mapping[int, tuple[str, str]]) -> None:
+        """`excluded` gives, for lines not to work on, the plugin that said so and its reason."""
+        self._program = campaign.subject.program
+        self._maker = campaign.maker
+        self._campaign = campaign
+        self._excluded = excluded
+        lines = campaign.diagnosis.lines
+        self._unwanted = {line for line in lines if lines[line].unreachable} | excluded.keys()
 
     def line_blocker(self, line: int) -> Blocker:
-        return self._diagnosis.lines.get(line, NO_DIAGNOSIS)
+        return self._campaign.blocker_of(None, line)
 
     def blocker(self, gap: Gap) -> Blocker:
-        if gap.arm is not None:
-            return self._diagnosis.arms.get(gap.arm, NO_DIAGNOSIS)
-        return self.line_blocker(gap.behind[0])
+        return self._campaign.gap_blocker(gap)
+
+    def worth_working_on(self, gaps: Iterable[Gap]) -> Iterator[Gap]:
+        """The others are skipped, each with its reason."""
+        for gap in gaps:
+            blocker = self.blocker(gap)
+            if exclusion := self._exclusion(gap):
+                plugin, why = exclusion
+                self._campaign.skip(
+                    self._maker.for_gap(gap), blocker, Reason.EXCLUDED, why, [plugin]
+                )
+            elif blocker.unreachable:
+                self._campaign.skip(
+                    self._maker.for_gap(gap), blocker, Reason.UNREACHABLE, blocker.reason
+                )
+            else:
+                yield gap
+
+    def _exclusion(self, gap: Gap) -> tuple[str, str] | None:
+        """An excluded line that leads on to wanted ones still has to be reached."""
+        if not self._excluded or not self._unwanted.issuperset(gap.behind):
+            return None
+        program = self._program
+        guard = [] if gap.arm is None else [program.guards[program.arms[gap.arm].guard].line]
+        return next(
+            (self._excluded[line] for line in gap.behind or guard if line in self._excluded), None
+        )
 
     def _prospect(self, gap: Gap, deficit: Deficit, value: float) -> Prospect:
         doorstep = 0
@@ -48,8 +75,8 @@ class Prospector:
     ) -> Iterator[tuple[Hashable, Prospect]]:
         """`clean` is the frontier without injected faults, if that differs."""
         program = self._program
-        for gap in gaps:
-            lines = sum(not self.line_blocker(line).unreachable for line in gap.behind)
+        for gap in self.worth_working_on(gaps):
+            lines = sum(line not in self._unwanted for line in gap.behind)
             value = (0.5 + lines) ** PAYOFF_EXPONENT
             if gap.arm is not None and program.guards[program.arms[gap.arm].guard].boilerplate:
                 value *= BOILERPLATE_VALUE
@@ -61,6 +88,7 @@ class Prospector:
                 gap.arm is not None
                 and gap.arm not in still_open
                 and self.blocker(gap).subtype != "fault"
+                and not self._exclusion(gap)
             ):
                 value = CLEAN_RUN_VALUE * (0.5 + len(gap.behind)) ** PAYOFF_EXPONENT
                 prospect = self._prospect(gap, self._maker.for_gap(gap), value)

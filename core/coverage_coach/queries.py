@@ -7,7 +7,7 @@ from typing import Any
 
 from coverage_coach.errors import CoachError
 from coverage_coach.ledger import Ledger
-from coverage_coach.records import Outcome, Reason
+from coverage_coach.records import LEFT_OPEN, Outcome, Reason
 from coverage_coach.regions import match_file, not_executable, split_location, unknown_name
 
 Record = dict[str, Any]
@@ -56,6 +56,8 @@ def status(ledger: Ledger) -> Record:
         "executions": last["executions"],
         "seconds": last["seconds"],
         "stop_reason": stop_reason(ledger),
+        "failures": ledger.value("SELECT count(*) FROM failures"),
+        "notes": [text for (text,) in ledger.rows("SELECT text FROM notes")],
         "predictions": {name: {"lines": n, "closed": closed} for name, n, closed in by_class},
         "confusion": confusion,
         "analysis_errors": [
@@ -108,7 +110,7 @@ def open_deficits(ledger: Ledger) -> Iterator[Record]:
             *(row["id"], Reason.REACHED, Reason.CLOSED_BY_OTHER),
         )
         if not closed:
-            skipped = [each for each in (Reason.UNREACHABLE, Reason.NO_BUILDER) if each in reasons]
+            skipped = [each for each in LEFT_OPEN if each in reasons]
             yield {
                 "deficit": row["id"],
                 "kind": row["kind"],
@@ -243,6 +245,14 @@ def _explain(ledger: Ledger, line: sqlite3.Row, gap: sqlite3.Row | None) -> Reco
         "scenario": confirmed["scenario"] if confirmed else clean or first,
         "open_because": None if first else stop_reason(ledger),
     }
+
+
+def resolve_deficit(ledger: Ledger, identity: str) -> sqlite3.Row:
+    if row := ledger.row("SELECT * FROM deficits WHERE id = ?", identity):
+        return row
+    raise CoachError(
+        f"{identity!r} is neither FILE:LINE nor the id of a deficit in {ledger.folder}"
+    )
 
 
 def resolve_scenario(ledger: Ledger, prefix: str) -> str:

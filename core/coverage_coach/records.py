@@ -123,6 +123,7 @@ class Repair(StrEnum):
     COMBINE = "combine two scenarios"
     EXPLORE = "explore near the guard"
     LOWER = "find a lower rung"
+    SUBMITTED = "submitted from outside"
 
 
 @frozen
@@ -137,6 +138,8 @@ class Intervention:
     weight: float = field(default=1.0, eq=False)
     #: False to work on the whole corpus and ignore the guard.
     aimed: bool = True
+    #: For a builder that is slow by nature: how long it may take, in place of the usual limit.
+    seconds: float = field(default=0, eq=False)
     #: Whatever else a planner wants to tell a builder.
     details: Mapping[str, Json] = field(factory=dict, hash=False)
 
@@ -163,13 +166,18 @@ class Reason(StrEnum):
     CLOSED_BY_OTHER = "closed by scenario"
     UNREACHABLE = "unreachable"
     NO_BUILDER = "no builder"
+    EXCLUDED = "excluded"
 
     @property
     def outcome(self) -> Outcome:
         if self is Reason.REACHED:
             return Outcome.ACCEPTED
-        skipped = self in (Reason.CLOSED_BY_OTHER, Reason.UNREACHABLE, Reason.NO_BUILDER)
+        skipped = self is Reason.CLOSED_BY_OTHER or self in LEFT_OPEN
         return Outcome.SKIPPED if skipped else Outcome.REJECTED
+
+
+#: The reasons for which a deficit is skipped and stays uncovered.
+LEFT_OPEN = (Reason.EXCLUDED, Reason.UNREACHABLE, Reason.NO_BUILDER)
 
 
 @frozen

@@ -1,7 +1,7 @@
 """Hands attempts to workers, and records what comes back."""
 
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from attrs import evolve
 from structlog.typing import FilteringBoundLogger
@@ -13,7 +13,6 @@ from coverage_coach.campaign import Campaign
 from coverage_coach.composition import Composition
 from coverage_coach.confirmation import Confirm
 from coverage_coach.errors import CoachError
-from coverage_coach.frontier import Gap
 from coverage_coach.prospects import Prospector, history_key
 from coverage_coach.records import Outcome, Reason, Repair, StopReason, Verdict
 from coverage_coach.workers import Workers
@@ -38,16 +37,17 @@ class Repairs:
         campaign: Campaign,
         composition: Composition,
         workers: Workers,
-        regions: Sequence[int],
+        regions: Sequence[int] | None,
+        excluded: Mapping[int, tuple[str, str]],
         seed: str,
         log: FilteringBoundLogger,
     ) -> None:
-        """`regions` are the lines to work on; if there are none, everything is."""
+        """`regions` are the lines to work on; None means all that are not excluded."""
         self._campaign, self._workers, self._log = campaign, workers, log
         self._regions, self._seed = regions, seed
-        self._prospector = Prospector(campaign.subject.program, campaign.maker, campaign.diagnosis)
+        self._prospector = Prospector(campaign, excluded)
         self._agenda = Agenda(
-            composition, campaign.subject, self._is_done, follow_yield=not regions
+            composition, campaign.subject, self._is_done, follow_yield=regions is None
         )
         self._running: dict[Order, tuple[Item, Prospect]] = {}
         self._verdicts = dict.fromkeys((Outcome.ACCEPTED, Outcome.REJECTED), 0)
@@ -65,20 +65,14 @@ class Repairs:
         )
 
     def _open_regions(self) -> list[int]:
-        return [line for line in self._regions if not self._campaign.frontier.lines[line]]
+        return [line for line in self._regions or () if not self._campaign.frontier.lines[line]]
 
     def survey(self) -> None:
         """Record the open deficits for the commands that read a campaign."""
         gaps = self._campaign.frontier.gaps()
-        self._campaign.record_survey((gap, self._prospector.blocker(gap)) for gap in gaps)
-        if not self._regions:
-            self._skip_unreachable(gaps)
-
-    def _skip_unreachable(self, gaps: Sequence[Gap]) -> None:
-        for gap in gaps:
-            if (blocker := self._prospector.blocker(gap)).unreachable:
-                deficit = self._campaign.maker.for_gap(gap)
-                self._campaign.skip(deficit, blocker, Reason.UNREACHABLE, blocker.reason)
+        self._campaign.record_survey(gaps)
+        if self._regions is None:
+            list(self._prospector.worth_working_on(gaps))
 
     def _refresh(self) -> None:
         campaign, started = self._campaign, time.monotonic()
@@ -97,7 +91,6 @@ class Repairs:
                     reachable.append(line)
             found = self._prospector.toward(reachable, gaps)
         else:
-            self._skip_unreachable(gaps)
             differs = campaign.clean_frontier.coverage != campaign.frontier.coverage
             found = self._prospector.everywhere(gaps, campaign.clean_frontier if differs else None)
         prospects: list[tuple[Hashable, Prospect]] = []
@@ -146,9 +139,8 @@ class Repairs:
 
     def _reason_to_stop(self, now: float, started: float, deadline: float) -> StopReason | None:
         frontier = self._campaign.frontier
-        if not (
-            self._open_regions() if self._regions else 0 in frontier.lines or 0 in frontier.arms
-        ):
+        anything_open = 0 in frontier.lines or 0 in frontier.arms
+        if not (anything_open if self._regions is None else self._open_regions()):
             return StopReason.CLOSED
         if self._workers.interrupted:
             return StopReason.INTERRUPTED
@@ -197,6 +189,8 @@ class Repairs:
             failed = Verdict(deficit.id, Reason.TOOL_FAILED, f"{Reason.TOOL_FAILED}: {cause}")
             report = Report(failed, exhausted=True, seconds=PROGRESS_SECONDS)
         campaign.executions += report.executions
+        for failure in report.failures:
+            campaign.keep_failure(failure, report.scenarios[failure.scenario])
         if (verdict := report.verdict) is None:
             self._agenda.refuse(item)
             return
@@ -255,7 +249,7 @@ class Repairs:
         campaign = self._campaign
         lines = [
             line
-            for line in self._regions
+            for line in self._regions or ()
             if campaign.frontier.lines[line] and line in campaign.diagnosis.lines
         ]
         if not lines:

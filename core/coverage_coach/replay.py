@@ -5,24 +5,17 @@ from pathlib import Path
 
 from attrs import frozen
 
-from coverage_coach.campaign import check_same_source
-from coverage_coach.composition import Composition
-from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
 from coverage_coach.execution import Ending, Execution
 from coverage_coach.frontier import Frontier
+from coverage_coach.lab import batches
 from coverage_coach.ledger import Ledger, reading, unpack
 from coverage_coach.program import Coverage
 from coverage_coach.queries import resolve_scenario
+from coverage_coach.reader import CampaignReader
 from coverage_coach.scenario import Scenario
 from coverage_coach.scenario_file import parse_scenario, read_input
 from coverage_coach.serial import scenario_id
-from coverage_coach.settings import Settings
-from coverage_coach.workers import Workers
-from coverage_coach.workshop import Workshop
-
-#: Scenarios for each task, so that sending them costs little beside playing them.
-BATCH = 32
 
 
 @frozen
@@ -45,15 +38,6 @@ class _Chosen:
     edited: bool = False
 
 
-@frozen(eq=False)
-class _Play:
-    scenarios: Sequence[Scenario]
-    binary: Path | None
-
-    def __call__(self, shop: Workshop) -> list[Execution]:
-        return [shop.player.replay(scenario, self.binary) for scenario in self.scenarios]
-
-
 class Replay:
     """Reads and checks every scenario first, so that bad input stops it before anything runs."""
 
@@ -64,15 +48,11 @@ class Replay:
         binary: Path | None = None,
         faults: bool = True,
     ) -> None:
-        self._binary = binary and binary.absolute()
+        self._binary = binary
         with reading(folder) as ledger:
-            settings = Settings(ledger.value("SELECT target FROM campaign")).continuing(ledger)
-            self._composition = Composition(settings.target)
-            self.subject: Subject = self._composition.subject(
-                settings.source, settings.build_arguments, analyse=False
-            )
-            if binary is None:
-                check_same_source(ledger, self.subject)
+            self._reader = CampaignReader(ledger)
+            # The user's own binary is often a later build, made after the source has changed.
+            self.subject = self._reader.subject(analyse=False, same=binary is None)
             promises = _promises(ledger)
             chosen = [self._choose(ledger, name, promises) for name in names or promises]
         self._chosen = [each for each in chosen if faults or not each.scenario.injects_fault]
@@ -97,15 +77,13 @@ class Replay:
         return len(self._chosen)
 
     def play(self, jobs: int = 1) -> Iterator[Replayed]:
-        batches = [self._chosen[at : at + BATCH] for at in range(0, len(self._chosen), BATCH)]
-        tasks = [_Play([each.scenario for each in batch], self._binary) for batch in batches]
-        with Workers(self._composition, self.subject, max(1, min(jobs, len(tasks)))) as workers:
-            for batch, executions in zip(batches, workers.map(tasks), strict=True):
-                for chosen, execution in zip(batch, executions, strict=True):
-                    if execution.ending.counts:
-                        self.frontier.add(execution.coverage)
-                    problem = self._problem(chosen, execution)
-                    yield Replayed(chosen.name, chosen.scenario, execution, chosen.edited, problem)
+        with self._reader.lab(self.subject, min(jobs, len(batches(self._chosen)))) as lab:
+            executions = lab.replay([each.scenario for each in self._chosen], self._binary)
+            for chosen, execution in zip(self._chosen, executions, strict=True):
+                if execution.ending.counts:
+                    self.frontier.add(execution.coverage)
+                problem = self._problem(chosen, execution)
+                yield Replayed(chosen.name, chosen.scenario, execution, chosen.edited, problem)
 
     def _problem(self, chosen: _Chosen, execution: Execution) -> str:
         if execution.ending is Ending.TOOL_FAILED and self._binary:

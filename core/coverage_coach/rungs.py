@@ -27,12 +27,15 @@ def in_baseline_harness(launch: Launch, messages: Iterable[Message]) -> Scenario
     return Scenario(launch, (Open(CONNECTION), *sends, Close(CONNECTION)))
 
 
+def first_message(scenario: Scenario) -> Message | None:
+    return next((step.message for step in scenario.steps if type(step) is Send), None)
+
+
 class Ladder:
     def __init__(self, launch: Launch, corpus: Iterable[Scenario]) -> None:
         self.launch = launch
-        firsts = (next((s for s in entry.steps if type(s) is Send), None) for entry in corpus)
         #: The first messages of the starting corpus.
-        self.openings = tuple(dict.fromkeys(send.message for send in firsts if send))
+        self.openings = tuple(dict.fromkeys(filter(None, map(first_message, corpus))))
 
     def rung(self, scenario: Scenario) -> BlockerClass:
         steps = scenario.steps

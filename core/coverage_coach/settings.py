@@ -27,6 +27,16 @@ class Settings:
     seed: int = 0
     plugins: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
+    #: The server config that the user fuzzes with.
+    config: Path | None = None
+    #: Coverage measured elsewhere; what it covers is left alone.
+    coverage: Path | None = None
+    #: A file of regions that are not worth covering.
+    ignore: Path | None = None
+    #: Work on the lines that have changed since this git revision.
+    changed_since: str | None = None
+    #: Sanitizers with which to replay what the run keeps.
+    sanitize: tuple[str, ...] = ()
     #: False to stop after the diagnosis.
     repair: bool = True
 

@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
-from types import TracebackType
 from typing import Any, Self, TypeVar, cast
 
 from attrs import define, field
@@ -63,6 +62,7 @@ class Workers:
             inherited.close()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
+        self._composition.collect("coach_start_worker", object)
         self._composition.executor.isolate()
         workshop = Workshop(self._composition, self._subject, lambda: bool(self._stop.value))
         with closing(workshop), suppress(EOFError, ConnectionError):
@@ -115,6 +115,8 @@ class Workers:
 
     def map(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
         """Results in the order of the tasks. Raises what a task raised."""
+        while self.busy:  # left over from a map that was abandoned
+            self.finished()
         positions = {id(task): position for position, task in enumerate(tasks)}
         results: dict[int, T] = {}
         submitted = 0
@@ -142,9 +144,10 @@ class Workers:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.interrupt()
         for worker in self._workers:
             self._end(worker)

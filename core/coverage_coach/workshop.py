@@ -10,7 +10,8 @@ from typing import Any, cast
 from coverage_coach.bench import Bench, Candidates, Entry
 from coverage_coach.composition import Composition
 from coverage_coach.drivers import Executor, Subject
-from coverage_coach.execution import Execution, Watch
+from coverage_coach.errors import CoachError
+from coverage_coach.execution import Ending, Execution, Watch
 from coverage_coach.minimiser import Minimiser
 from coverage_coach.program import Coverage
 from coverage_coach.records import Deficit, Intervention
@@ -33,7 +34,11 @@ class Player:
     def search(self, scenario: Scenario, watch: Watch | None = None) -> Execution:
         self.count += 1
         started = time.monotonic()
-        execution = self.executor.search(scenario, watch)
+        try:
+            execution = self.executor.search(scenario, watch)
+        except CoachError as refusal:
+            # One candidate that the executor will not play must not cost an attempt its finds.
+            return Execution(Ending.TOOL_FAILED, 0, detail=str(refusal))
         if execution.ending.counts:
             weight = _SMOOTHING if self.typical_seconds else 1
             self.typical_seconds += weight * (time.monotonic() - started - self.typical_seconds)
@@ -62,6 +67,8 @@ class Workshop:
         #: Probes that the search saw and replay did not confirm: once, and then again.
         self.doubted: Coverage = 0
         self.unstable: Coverage = 0
+        #: What crashes, and what time-outs, have run so far.
+        self.died_with: dict[Ending, Coverage] = {Ending.CRASHED: 0, Ending.TIMED_OUT: 0}
         self._notes: dict[str, Any] = {}
 
     @cached_property

@@ -1,13 +1,25 @@
 """The `coach` command. Commands import what they need when they run, so that each starts fast."""
 
 import sys
+from functools import cache
+from typing import TYPE_CHECKING
 
 import click
 
 from coverage_coach.cli import reading, running
 from coverage_coach.errors import CoachError
 
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
 BAD_INPUT = 2
+
+
+@cache
+def _plugin_commands() -> "dict[str, EntryPoint]":
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry for entry in entry_points(group="coverage_coach.command")}
 
 
 class _Commands(click.Group):
@@ -17,12 +29,27 @@ class _Commands(click.Group):
         except CoachError as error:
             click.echo(f"Error: {error}", err=True)
             sys.exit(BAD_INPUT)
+        except OSError as error:
+            if not error.filename:
+                raise
+            click.echo(f"Error: {error.filename}: {error.strerror}", err=True)
+            sys.exit(BAD_INPUT)
         except KeyboardInterrupt:
             click.echo("Interrupted. Whatever was recorded is kept.", err=True)
             sys.exit(130)
 
     def list_commands(self, context: click.Context) -> list[str]:
-        return list(self.commands)
+        return [*self.commands, *sorted(_plugin_commands().keys() - self.commands.keys())]
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name in self.commands or name not in _plugin_commands():
+            return self.commands.get(name)
+        try:
+            command: click.Command = _plugin_commands()[name].load()
+        except Exception as error:
+            click.echo(f"warning: the command {name!r} does not load: {error}", err=True)
+            return None
+        return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,6 +70,7 @@ for _command in (
     running.confirm,
     reading.ledger,
     running.replay,
+    reading.export,
     running.plugins,
     running.doctor,
 ):

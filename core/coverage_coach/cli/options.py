@@ -68,6 +68,14 @@ budget = click.option(
     show_default=True,
     help="Wall time after the build and analysis, such as 90s, 10m or 2h.",
 )
+existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+sanitize = click.option(
+    "--sanitize",
+    multiple=True,
+    callback=_names,
+    metavar="A,B",
+    help="Also replay on a build with these sanitizers, such as address,undefined.",
+)
 build = _together(
     click.option(
         "--source",
@@ -104,7 +112,7 @@ run = _together(
         multiple=True,
         type=click.Path(exists=True, path_type=Path),
         metavar="PATH",
-        help="Starting inputs: a file or a folder. Repeatable.  [default: one opening]",
+        help="Starting inputs: files, fuzzers' folders, archives or captures. Repeatable.",
     ),
     click.option(
         "--region",
@@ -113,6 +121,30 @@ run = _together(
         metavar="FILE:LINE|FILE|FUNCTION",
         help="Work on these only, and stop when they close. Repeatable.",
     ),
+    click.option(
+        "--changed-since",
+        metavar="REV",
+        help="Work on the lines of --source that changed since this git revision.",
+    ),
+    click.option(
+        "--config",
+        type=existing_file,
+        metavar="FILE",
+        help="The server config that you fuzz with. It becomes the baseline launch.",
+    ),
+    click.option(
+        "--coverage",
+        type=existing_file,
+        metavar="FILE",
+        help="Coverage measured elsewhere. Only what it leaves open is worked on.",
+    ),
+    click.option(
+        "--ignore",
+        type=existing_file,
+        metavar="FILE",
+        help="Regions that are not worth covering.  [default: .coachignore]",
+    ),
+    sanitize,
     budget,
     jobs,
     click.option("--seed", type=int, default=0, metavar="N", help="The random seed."),

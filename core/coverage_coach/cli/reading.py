@@ -9,6 +9,7 @@ import click
 from coverage_coach import queries
 from coverage_coach.cli import options, text
 from coverage_coach.ledger import reading
+from coverage_coach.reader import open_campaign
 from coverage_coach.records import Outcome
 
 SHOWN_DEFICITS = 30
@@ -64,3 +65,18 @@ def ledger(campaign: Path, as_json: bool, outcome: str | None) -> None:
     with reading(campaign) as opened:
         for decision in queries.decisions(opened, "?1 IS NULL OR outcome = ?1", outcome):
             print(json.dumps(decision) if as_json else text.decision(decision))
+
+
+@click.command()
+@click.argument("format")
+@click.argument("destination", type=click.Path(path_type=Path), metavar="DEST")
+@options.campaign
+def export(format: str, destination: Path, campaign: Path) -> None:
+    """Write the campaign for another tool. An unknown FORMAT lists those there are."""
+    from coverage_coach.cli.progress import log_to_stderr
+    from coverage_coach.composition import load_exporter
+
+    log_to_stderr()
+    exporter = load_exporter(format)
+    with open_campaign(campaign) as opened:
+        click.echo(exporter(opened, destination))

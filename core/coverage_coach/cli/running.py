@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from attrs import asdict
@@ -13,21 +13,26 @@ from coverage_coach.cli import options, text
 from coverage_coach.ledger import reading
 from coverage_coach.settings import Settings
 
+if TYPE_CHECKING:
+    from coverage_coach.loop import RunResult
+
 CHECK_FAILED = 1
 
 
-def _run(settings: Settings) -> tuple[str, ...]:
+def _run(settings: Settings) -> "RunResult":
     from coverage_coach import loop
     from coverage_coach.cli.progress import progress_display
 
     with progress_display() as observer:
-        return loop.run(settings, observer).open_lines
+        return loop.run(settings, observer)
 
 
-def _summarise(settings: Settings, as_json: bool) -> None:
+def _summarise(settings: Settings, result: "RunResult", as_json: bool) -> None:
     with reading(settings.campaign) as ledger:
         click.echo(
-            json.dumps(queries.status(ledger)) if as_json else text.summary(ledger, settings)
+            json.dumps(queries.status(ledger))
+            if as_json
+            else text.summary(ledger, settings, result.remarks)
         )
 
 
@@ -42,9 +47,9 @@ def _fail_if_open(lines: tuple[str, ...]) -> None:
 def run(as_json: bool, **chosen: Any) -> None:
     """Diagnose, repair and verify. Resumes an existing campaign."""
     settings = Settings(**chosen)
-    still_open = _run(settings)
-    _summarise(settings, as_json)
-    _fail_if_open(still_open)
+    result = _run(settings)
+    _summarise(settings, result, as_json)
+    _fail_if_open(result.open_lines)
 
 
 @click.command()
@@ -52,8 +57,7 @@ def run(as_json: bool, **chosen: Any) -> None:
 def diagnose(as_json: bool, **chosen: Any) -> None:
     """Predict why each region is uncovered. Makes no repairs."""
     settings = Settings(**chosen, repair=False)
-    _run(settings)
-    _summarise(settings, as_json)
+    _summarise(settings, _run(settings), as_json)
 
 
 @click.command()
@@ -65,7 +69,7 @@ def confirm(locations: tuple[str, ...], campaign: Path, budget: float) -> None:
     with reading(campaign) as ledger:
         queries.explain(ledger, locations)
         target = queries.status(ledger)["target"]
-    still_open = _run(Settings(target, campaign, regions=locations, budget=budget))
+    still_open = _run(Settings(target, campaign, regions=locations, budget=budget)).open_lines
     with reading(campaign) as ledger:
         click.echo(text.explanations(queries.explain(ledger, locations), campaign))
     _fail_if_open(still_open)

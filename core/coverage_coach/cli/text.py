@@ -93,6 +93,8 @@ def _predictions(found: Record) -> str:
 
 def status(found: Record) -> str:
     parts = [_totals(found), _predictions(found)]
+    if found["notes"]:
+        parts.append("The starting corpus\n" + textwrap.indent("\n".join(found["notes"]), "  "))
     if confusion := found["confusion"]:
         classes = [each.value for each in BlockerClass if each is not BlockerClass.UNKNOWN]
         rows = [
@@ -124,7 +126,7 @@ def deficits(found: Sequence[Record], indent: str = "") -> str:
     return "\n".join((heading, *itertools.chain(*zip(lines, reasons, strict=True))))
 
 
-def summary(ledger: Ledger, settings: Settings) -> str:
+def summary(ledger: Ledger, settings: Settings, remarks: Sequence[str]) -> str:
     found = queries.status(ledger)
     parts = [_totals(found)]
     if found["stop_reason"] == StopReason.DIAGNOSED:
@@ -149,6 +151,8 @@ def summary(ledger: Ledger, settings: Settings) -> str:
     largest = list(itertools.islice(reachable, SHOWN_IN_SUMMARY))
     if largest and not chosen:
         parts.append("Largest regions still open\n" + deficits(largest, "  "))
+    if remarks:
+        parts.append("\n".join(remarks))
     commands = [f"explain {shlex.quote(place)}" for place in (*chosen, *map(_place, largest))][:1]
     if found["stop_reason"] in (
         StopReason.BUDGET_SPENT,

@@ -38,10 +38,10 @@ def with_launch(scenario: Scenario, **changes: Any) -> Scenario:
 
 
 def with_files(launch: Launch, files: Iterable[File]) -> Launch:
-    """A file replaces one of the same name."""
-    return evolve(
-        launch, files=tuple({file.name: file for file in (*launch.files, *files)}.values())
-    )
+    """A file replaces a file or folder of the same name."""
+    new = {file.name: file for file in files}
+    kept = (file for file in launch.files if file.name.partition("/")[0] not in new)
+    return evolve(launch, files=tuple(({file.name: file for file in kept} | new).values()))
 
 
 def added_options(site: Site, launch: Launch) -> list[int]:

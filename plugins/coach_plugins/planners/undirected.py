@@ -13,5 +13,5 @@ OPT_IN = True
 @hookimpl
 def coach_plan(goal: Goal) -> Iterator[Intervention]:
     for repair in Repair:
-        if repair is not Repair.LOWER:
+        if repair not in (Repair.LOWER, Repair.SUBMITTED):
             yield Intervention(repair, goal.deficit.id, aimed=False)

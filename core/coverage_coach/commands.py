@@ -1,0 +1,17 @@
+"""For plugins in the entry-point group `coverage_coach.command`, each a click command.
+
+`coach --help` loads them all, so a command's module imports what it needs only when it runs.
+"""
+
+from coverage_coach.cli import options
+from coverage_coach.cli.running import CHECK_FAILED
+from coverage_coach.cli.text import counted, listing, table
+
+__all__ = ["CHECK_FAILED", "counted", "listing", "log_to_stderr", "options", "table"]
+
+
+def log_to_stderr() -> None:
+    """Show structlog's events as plain lines, and keep them out of the command's own output."""
+    from coverage_coach.cli import progress
+
+    progress.log_to_stderr()

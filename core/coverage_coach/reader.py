@@ -1,0 +1,153 @@
+"""A campaign as commands, exporters and other plugins read it."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from attrs import evolve, frozen
+
+from coverage_coach import queries
+from coverage_coach.bench import Entry
+from coverage_coach.drivers import Subject
+from coverage_coach.errors import CoachError
+from coverage_coach.lab import Lab
+from coverage_coach.ledger import Ledger, reading, unpack
+from coverage_coach.program import Coverage, Program
+from coverage_coach.queries import Record
+from coverage_coach.rungs import Ladder
+from coverage_coach.scenario import Launch, Scenario
+from coverage_coach.serial import digest, from_json
+from coverage_coach.settings import Settings
+
+if TYPE_CHECKING:
+    from coverage_coach.composition import Composition
+
+
+@frozen
+class StoredExecution:
+    id: str
+    scenario: str
+    ending: str
+    detail: str
+    coverage: Coverage
+
+
+def shape_of(program: Program) -> str:
+    """Equal for two builds whose lines, arms and probes are numbered alike."""
+    lines = [(line.file, line.number, line.probes) for line in program.lines]
+    return digest(program.probe_count, lines, [arm.probe for arm in program.arms])
+
+
+class CampaignReader:
+    """Answers are plain JSON values, the same that `--json` prints, unless typed otherwise."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.folder = ledger.folder
+
+    def rows(self, query: str, *parameters: object) -> Iterator[sqlite3.Row]:
+        """Any question that the methods below do not answer. `ledger.sql` has the tables."""
+        return self._ledger.rows(query, *parameters)
+
+    def status(self) -> Record:
+        return queries.status(self._ledger)
+
+    def deficits(self) -> Iterator[Record]:
+        return queries.open_deficits(self._ledger)
+
+    def explain(self, locations: Sequence[str]) -> list[Record]:
+        return queries.explain(self._ledger, locations)
+
+    def decisions(self, condition: str = "1", *parameters: object) -> Iterator[Record]:
+        return queries.decisions(self._ledger, condition, *parameters)
+
+    def corpus(self) -> Iterator[Entry]:
+        """The starting, accepted and kept scenarios, oldest first."""
+        for row in self.rows(
+            "SELECT scenario, role, injects_fault, record, probes FROM corpus"
+            " JOIN scenarios ON scenarios.id = scenario JOIN coverages ON coverages.id = coverage"
+            " ORDER BY corpus.id"
+        ):
+            scenario = from_json(row["record"], Scenario)
+            faulty, starting = bool(row["injects_fault"]), row["role"] == "starting"
+            yield Entry(row["scenario"], scenario, unpack(row["probes"]), faulty, starting)
+
+    def scenario(self, prefix: str) -> Scenario:
+        """Any scenario in the ledger, rejected ones too, by the start of its id."""
+        identity = queries.resolve_scenario(self._ledger, prefix)
+        return from_json(
+            self._ledger.value("SELECT record FROM scenarios WHERE id = ?", identity), Scenario
+        )
+
+    def execution(self, identity: str) -> StoredExecution | None:
+        row = self._ledger.row(
+            "SELECT executions.id, scenario, ending, detail, probes FROM executions"
+            " JOIN coverages ON coverages.id = coverage WHERE executions.id = ?",
+            identity,
+        )
+        return StoredExecution(row[0], row[1], row[2], row[3], unpack(row[4])) if row else None
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The target, source and build arguments that the campaign was made with."""
+        target = self._ledger.value("SELECT target FROM campaign")
+        return Settings(target, self.folder).continuing(self._ledger)
+
+    @cached_property
+    def baseline_launch(self) -> Launch:
+        return from_json(self._ledger.value("SELECT launch FROM campaign"), Launch)
+
+    @cached_property
+    def ladder(self) -> Ladder:
+        records = self.rows(
+            "SELECT record FROM corpus JOIN scenarios ON scenarios.id = scenario"
+            " WHERE role = 'starting' ORDER BY corpus.id"
+        )
+        return Ladder(self.baseline_launch, (from_json(record, Scenario) for (record,) in records))
+
+    @cached_property
+    def _composition(self) -> "Composition":
+        from coverage_coach.composition import Composition
+
+        return Composition(self.settings.target)
+
+    def subject(
+        self, source: Path | None = None, analyse: bool = True, same: bool = True
+    ) -> Subject:
+        """The campaign's server, built or found in the cache.
+
+        With `same` false it may be other source, whose lines and probes are numbered differently.
+        """
+        settings = evolve(self.settings, source=source or self.settings.source)
+        subject = self._composition.subject(settings.source, settings.build_arguments, analyse)
+        if same:
+            self.check_same_source(subject)
+        return subject.launched_with(self.baseline_launch)
+
+    def lab(self, subject: Subject, jobs: int = 1) -> Lab:
+        """It may outlive this reader."""
+        return Lab(self._composition, subject, jobs)
+
+    def check_same_source(self, subject: Subject) -> None:
+        stored = self._ledger.row("SELECT * FROM campaign")
+        if stored and stored["source_id"] != subject.build.source_id:
+            made_for = stored["source"] or "the pinned release"
+            raise CoachError(
+                f"the campaign in {self.folder} was made for other source ({made_for}, as it was "
+                "then); choose another --campaign for this one"
+            )
+        if stored and stored["shape"] != shape_of(subject.program):
+            raise CoachError(
+                f"the campaign in {self.folder} was made for another build of this source (other "
+                "--build-arg values or another compiler); choose another --campaign for this one"
+            )
+
+
+@contextmanager
+def open_campaign(folder: Path) -> Iterator[CampaignReader]:
+    """One consistent view, even while a run adds to the campaign."""
+    with reading(folder) as ledger:
+        yield CampaignReader(ledger)

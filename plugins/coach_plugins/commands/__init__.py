@@ -1,0 +1,1 @@
+"""Commands that plugins add. Each module imports what it needs only when it runs."""

@@ -1,0 +1,1 @@
+"""Exporters: each writes a campaign in the form that another tool reads."""

@@ -76,9 +76,9 @@ def password_file(rng: Random, hints: Hints) -> bytes:
         if rng.random() < 0.93:
             stored = _hashes(password if rng.random() < 0.95 else "another")
             lines.append(f"{user}:{pick(rng, stored)}")
-    if rng.random() < 0.5:
-        # The broker warns about an entry that it cannot use, and starts without it.
-        for _ in times(rng, 1, 3):
+    if rng.random() < 0.12:
+        # Release 2.0 warns about an entry that it cannot use, and starts without it.
+        for _ in times(rng, 1, 6):
             lines.append(f"{pick(rng, ('carol', 'dave', *USERS))}:{pick(rng, _bad_hashes())}")
     return _entries(lines, rng)
 
@@ -101,10 +101,10 @@ def psk_of(identity: str) -> bytes:
 
 def _entries(lines: list[str], rng: Random) -> bytes:
     """Password and PSK files share one syntax, `name:value`."""
-    if rng.random() < 0.3:
+    if rng.random() < 0.1:
         odd = ("no colon", "empty:", ":", ":00", "blank: ", " spaced : 00 ", "three:00:00")
         lines.append(pick(rng, (*odd, *lines)))
-    if rng.random() < 0.03:
+    if rng.random() < 0.02:
         lines.append(pick(rng, (f"{_OVERLONG}:00", f"long:{_OVERLONG}")))
     return text_file(lines, rng)
 

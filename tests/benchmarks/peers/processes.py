@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import signal
 import subprocess
 import threading
 import time
@@ -19,6 +18,8 @@ from coverage_coach import CoachError
 CHORE_SECONDS = 1800
 #: The watcher shares the contestant's core, and one look takes a few milliseconds.
 WATCH_SECONDS = 1.0
+#: Between SIGTERM and SIGKILL. AFL++ leaves its shared memory behind unless it ends by itself.
+GRACE_SECONDS = 3.0
 
 #: Set to end every command, in every thread.
 interrupted = threading.Event()
@@ -65,7 +66,7 @@ def run(
                 process.wait(WATCH_SECONDS)
     finally:
         if process.returncode is None:
-            _kill_tree(process)
+            _end_tree(process)
     if process.returncode not in allowed:
         raise CoachError(f"`{shlex.join(words)}` exited with {process.returncode}; see {log}")
     return Finished(process.returncode, time.monotonic() - started, peak)
@@ -86,9 +87,13 @@ def _resident_bytes(pid: int) -> int:
     return total
 
 
-def _kill_tree(process: subprocess.Popen) -> None:
+def _end_tree(process: subprocess.Popen) -> None:
     # Fork servers start sessions of their own, so the process group is not the whole tree.
-    for member in _tree(process.pid):
+    members = _tree(process.pid)
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(GRACE_SECONDS)
+    for member in members:
         with suppress(psutil.NoSuchProcess):
-            member.send_signal(signal.SIGKILL)
+            member.kill()
     process.wait()

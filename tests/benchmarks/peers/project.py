@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 
@@ -34,9 +35,7 @@ def compete(entry: Entry, options: tuple[str, ...] = ()) -> Result:
         entry.folder / "run.log",
         limit=entry.budget + CHORE_SECONDS,
     )
-    status_file = entry.folder / "status.json"
-    run(coach("status", "--json"), status_file)
-    status = json.loads(status_file.read_text())
+    status = json.loads(subprocess.check_output(coach("status", "--json")))
     with closing(sqlite3.connect(campaign / "ledger.sqlite")) as ledger:
         progress = ledger.execute("SELECT seconds, lines, branches FROM progress ORDER BY id")
         curve = [Point(*row) for row in progress]

@@ -36,4 +36,4 @@ def diagnose(
     probe_seconds: float,
 ) -> Diagnosis:
     """Predict, relative to the starting corpus, with at most `probe_seconds` of experiments."""
-    raise NotImplementedError
+    return Diagnosis({}, {})

@@ -88,6 +88,8 @@ class Function:
     entry: int
     #: Whether a loaded module may call it.
     exported: bool = False
+    #: If it is called only through a pointer: what it takes beyond reaching the call.
+    origins: tuple[Origin, ...] = ()
 
 
 @frozen
@@ -132,6 +134,8 @@ class Arm:
     origins: tuple[Origin, ...] = ()
     #: The argument that no input takes this arm, if the analyser has one.
     unreachable: str = ""
+    #: Whether defaults and calls that succeed can take it, once its guard is reached.
+    usual: bool = False
 
 
 @frozen(eq=False)

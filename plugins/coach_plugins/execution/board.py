@@ -10,10 +10,11 @@ from coverage_coach import EPOCH, MODULES_FOLDER, PEER_PORT
 class Descriptor(IntEnum):
     """Ours sit high, so that the server's own get the numbers that they would get without us."""
 
-    CHANNEL = 700
-    BOARD = 701
-    LIFELINE = 702
-    FIRST_FREE = 703
+    ORDERS = 700
+    REPORTS = 701
+    BOARD = 702
+    LIFELINE = 703
+    FIRST_FREE = 704
 
 
 class Order(IntEnum):

@@ -1,14 +1,12 @@
 """When a server has taken too long. Processor time decides, so a loaded machine changes nothing."""
 
 import os
-import struct
 from pathlib import Path
 
 from attrs import frozen
 
 #: How long the player waits for its turn before it looks at what the server is doing.
-_LOOK_UP_SECONDS = 0.05
-LOOK_UP_AFTER = struct.pack("ll", 0, int(_LOOK_UP_SECONDS * 1e6))
+LOOK_UP_MILLISECONDS = 50
 
 
 @frozen
@@ -50,7 +48,7 @@ class Stopwatch:
         if pid == last_pid:
             self._busy += used - last_used
             if used == last_used and fields[0] in (b"S", b"T"):
-                self._asleep += _LOOK_UP_SECONDS
+                self._asleep += LOOK_UP_MILLISECONDS / 1000
         if self._busy > self._limits.busy_seconds:
             raise Overtime(f"it computed for more than {self._limits.busy_seconds:g} s in one step")
         if self._asleep > self._limits.asleep_seconds:

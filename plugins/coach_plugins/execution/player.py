@@ -69,6 +69,8 @@ class Player:
         self._unclaimed: list[tuple[int, socket]] = []
         self._dials_seen = 0
         self._served = self._sent_kill = False
+        #: Only TLS and large messages leave anything to send later.
+        self._may_have_unsent = False
         self.replies: list[Reply] = []
         self.listeners = 0
 
@@ -133,7 +135,7 @@ class Player:
         server = self._server
         for _ in range(_MOST_ROUNDS):
             server.run(order, argument)
-            size = self._read() if self._readable.poll(0) else 0
+            size = self._read(events) if (events := self._readable.poll(0)) else 0
             if not server.running:
                 self._check_exit()
                 return
@@ -143,15 +145,12 @@ class Player:
             order = _RUN
             server.check_deadline()
 
-    #: Only TLS and large messages leave anything to send later.
-    _may_have_unsent = False
-
-    def _read(self) -> int:
+    def _read(self, events: list[tuple[int, int]]) -> int:
         """Reading acknowledges, which can release more: so go on until nothing is left."""
         total = 0
         pieces: dict[Connection, list[bytes]] = {}
         closed = []
-        while events := self._readable.poll(0):
+        while events:
             for fd, _ in events:
                 connection = self._open[fd]
                 try:
@@ -164,6 +163,7 @@ class Player:
                 else:
                     closed.append(connection)
                     self._drop(connection)
+            events = self._readable.poll(0)
         replies, step = self.replies, self._step
         for connection, parts in pieces.items():
             data = b"".join(parts)

@@ -4,8 +4,8 @@ import ctypes
 import fcntl
 import mmap
 import os
+import select
 import signal
-import socket
 import struct
 import time
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from coach_plugins.execution.binaries import Binary
 from coach_plugins.execution.board import Board, Descriptor, Order, Report, Trait
 from coach_plugins.execution.fallible import FALLIBLE
 from coach_plugins.execution.launches import PreparedLaunch, pack
-from coach_plugins.execution.limits import LOOK_UP_AFTER, Limits, Overtime, Stopwatch
+from coach_plugins.execution.limits import LOOK_UP_MILLISECONDS, Limits, Overtime, Stopwatch
 from coach_plugins.execution.workspace import Workspace
 from coverage_coach import CoachError, Meter
 
@@ -24,8 +24,8 @@ _IDLE = bytes([Report.IDLE])
 _PLAY = slice(0, Board.pid.offset)
 _START = slice(Board.pid.offset, Board.step.offset)
 _PLAY_ZEROS, _START_ZEROS = bytes(_PLAY.stop), bytes(_START.stop - _START.start)
-#: How often to look up while a server that ran out of time hands in its counters.
-_LAST_CHANCES = 20
+#: For a server that ran out of time to hand in its counters. A stopped one never does.
+_LAST_CHANCE_MILLISECONDS = 500
 _LONGEST_LOG = 1 << 16
 
 #: Nothing is read from the machine's own settings.
@@ -82,7 +82,7 @@ class Server:
         self.running = False
         #: The first process, whose number is also the group's; 0 when there is none.
         self._leader = 0
-        self._channel = self._lifeline = -1
+        self._held: list[int] = []
 
     def put(self, offset: int, data: bytes) -> None:
         self.memory[offset : offset + len(data)] = data
@@ -108,19 +108,26 @@ class Server:
 
     def _clear_start(self) -> None:
         self.memory[_START] = _START_ZEROS
+        self.board.failure = b""
         self.board.starts += 1
 
     def _spawn(self, arguments: Sequence[str], variables: Mapping[str, str]) -> None:
-        ours, theirs = socket.socketpair()
+        # Pipes, because a turn costs nearly twice as much on a socket pair.
+        orders, self._orders = os.pipe()
+        self._reports, reports = os.pipe()
         lifeline, held = os.pipe()
+        # With the reading end kept open, an order to a dead server cannot raise SIGPIPE.
+        self._held = [orders, self._orders, self._reports, held]
+        self._reported = select.poll()
+        self._reported.register(self._reports, select.POLLIN)
         try:
-            ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, LOOK_UP_AFTER)
             self._leader = os.posix_spawn(
                 self._command[0],
                 [*self._command, *arguments],
                 {**self._variables, **variables},
                 file_actions=[
-                    (os.POSIX_SPAWN_DUP2, theirs.fileno(), Descriptor.CHANNEL),
+                    (os.POSIX_SPAWN_DUP2, orders, Descriptor.ORDERS),
+                    (os.POSIX_SPAWN_DUP2, reports, Descriptor.REPORTS),
                     (os.POSIX_SPAWN_DUP2, self._shared, Descriptor.BOARD),
                     (os.POSIX_SPAWN_DUP2, lifeline, Descriptor.LIFELINE),
                     (os.POSIX_SPAWN_DUP2, self._log, 1),
@@ -131,7 +138,6 @@ class Server:
                 setsigmask=(),
                 setsigdef=range(1, 32),
             )
-            self._channel, self._lifeline = ours.detach(), os.dup(held)
             # The kernel kills the whole group when our end closes, even if we were killed.
             fcntl.fcntl(lifeline, fcntl.F_SETOWN, -self._leader)
             fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
@@ -139,36 +145,29 @@ class Server:
         except (FileNotFoundError, PermissionError) as error:
             raise CoachError(f"cannot start {self._command[0]}: {error.strerror}") from None
         finally:
-            ours.close()
-            theirs.close()
+            os.close(reports)
             os.close(lifeline)
-            os.close(held)
 
     def run(self, order: Order = Order.RUN, argument: int = 0) -> None:
         """Give it the turn, and come back when it is idle again or has exited."""
         self.board.argument = argument
-        os.write(self._channel, _ORDERS[order])
+        os.write(self._orders, _ORDERS[order])
         self._await_turn()
 
     def _await_turn(self) -> None:
-        try:
-            report = os.read(self._channel, 1)
-        except BlockingIOError:
-            report = self._await_slow_turn()
+        if not self._reported.poll(LOOK_UP_MILLISECONDS):
+            stopwatch = Stopwatch(self.limits)
+            while True:
+                stopwatch.check(self.board.pid or self._leader)
+                self.check_deadline()
+                if self._reported.poll(LOOK_UP_MILLISECONDS):
+                    break
+        report = os.read(self._reports, 1)
         if report != _IDLE:
             self.running = False
             self._ended(report)
             if self.board.failure:
-                failure, self.board.failure = self.board.failure, b""
-                raise ToolFailure(failure.decode(errors="replace"))
-
-    def _await_slow_turn(self) -> bytes:
-        stopwatch = Stopwatch(self.limits)
-        while True:
-            stopwatch.check(self.board.pid or self._leader)
-            self.check_deadline()
-            with suppress(BlockingIOError):
-                return os.read(self._channel, 1)
+                raise ToolFailure(self.board.failure.decode(errors="replace"))
 
     def check_deadline(self) -> None:
         if time.monotonic() > self._deadline:
@@ -186,21 +185,20 @@ class Server:
         if self.running and self.board.pid and self.board.span_count:
             with suppress(ProcessLookupError):
                 os.kill(self.board.pid, signal.SIGXCPU)
-            for _ in range(_LAST_CHANCES):
-                with suppress(BlockingIOError):
-                    if os.read(self._channel, 1) != _IDLE:
-                        break
+            while self._reported.poll(_LAST_CHANCE_MILLISECONDS):
+                if os.read(self._reports, 1) != _IDLE:
+                    break
         self.stop()
 
     def stop(self) -> int:
         """Kill whatever is left, and return the first process's wait status."""
         self.running = False
         leader, self._leader = self._leader, 0
+        while self._held:
+            os.close(self._held.pop())
         if not leader:
             return 0
         os.killpg(leader, signal.SIGKILL)
-        os.close(self._channel)
-        os.close(self._lifeline)
         _, status = os.waitpid(leader, 0)
         with suppress(ChildProcessError):  # orphans come to a worker that is isolated
             while True:

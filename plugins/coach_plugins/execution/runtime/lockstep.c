@@ -34,7 +34,7 @@ void lead_from_this_thread(void) { leader = pthread_self(); }
 
 void report(uint8_t what)
 {
-    while (syscall(SYS_write, DESCRIPTOR_CHANNEL, &what, 1) != 1)
+    while (syscall(SYS_write, DESCRIPTOR_REPORTS, &what, 1) != 1)
         if (errno != EINTR) _exit(0);
 }
 
@@ -42,7 +42,7 @@ uint8_t next_order(void)
 {
     uint8_t order;
     long got;
-    while ((got = syscall(SYS_read, DESCRIPTOR_CHANNEL, &order, 1)) != 1)
+    while ((got = syscall(SYS_read, DESCRIPTOR_ORDERS, &order, 1)) != 1)
         if (!got || errno != EINTR) _exit(0);
     return order;
 }

@@ -103,7 +103,7 @@ static bool save_memory(Snapshot *snapshot)
 static bool save_descriptors(int number)
 {
     Snapshot *snapshot = &keeper->snapshots[number];
-    struct pollfd all[DESCRIPTOR_CHANNEL];
+    struct pollfd all[SERVER_DESCRIPTORS];
     for (int fd = 0; fd < (int)LENGTH(all); fd++) all[fd] = (struct pollfd){.fd = fd};
     if (REAL(poll)(all, LENGTH(all), 0) < 0 || board->listener_count > DESCRIPTORS_EACH) return false;
     snapshot->descriptor_count = 0;
@@ -229,7 +229,7 @@ void keep_snapshot(void)
 
 void try_rewind(void)
 {
-    if (!can_be_undone() || syscall(436 /* close_range */, 3, DESCRIPTOR_CHANNEL - 1, 0)) return;
+    if (!can_be_undone() || syscall(436 /* close_range */, 3, SERVER_DESCRIPTORS - 1, 0)) return;
     prepare_to_conduct(-1);
     setcontext(&keeper->context);
 }

@@ -16,6 +16,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define CALLER ((uintptr_t)__builtin_return_address(0))
+#define SERVER_DESCRIPTORS DESCRIPTOR_ORDERS
 #define NANOSECONDS 1000000000LL
 
 /* The definition that ours hides. The entries share a section so that a resident process can

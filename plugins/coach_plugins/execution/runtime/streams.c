@@ -12,7 +12,7 @@
 /* What a connection still takes after the player stops reading. */
 #define STALLED_ROOM 4096
 
-static Stream streams[DESCRIPTOR_CHANNEL];
+static Stream streams[SERVER_DESCRIPTORS];
 
 Stream *stream(int fd)
 {
@@ -69,7 +69,7 @@ EXPORT int epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event
 
 EXPORT int close(int fd)
 {
-    if (board && fd >= DESCRIPTOR_CHANNEL && fd < DESCRIPTOR_FIRST_FREE) return fail_with(EBADF);
+    if (board && fd >= SERVER_DESCRIPTORS && fd < DESCRIPTOR_FIRST_FREE) return fail_with(EBADF);
     Stream *s = stream(fd);
     if (s->kind == CONNECTED) {
         /* A reset leaves no port in TIME_WAIT, but would discard what is not yet sent. */

@@ -65,7 +65,7 @@ def cold_starts(subject, repeats):
             actions = [(os.POSIX_SPAWN_DUP2, sink, 2)]
             pid = os.posix_spawn(command[0], command, {}, file_actions=actions)
             os.close(sink)
-            with open(log, "rb") as lines:
+            with os.fdopen(log, "rb") as lines:
                 assert any(line.endswith(b" running\n") for line in lines)
                 os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)

@@ -134,7 +134,7 @@ class Server:
                     (os.POSIX_SPAWN_DUP2, self._log, 2),
                     (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
                 ],
-                setsid=True,
+                setpgroup=0,
                 setsigmask=(),
                 setsigdef=range(1, 32),
             )

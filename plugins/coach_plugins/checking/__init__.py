@@ -1,0 +1,1 @@
+"""Holding new source to what a campaign has established."""

@@ -1,0 +1,84 @@
+"""What a scenario asks of a harness, beyond one connection's bytes and a half-close."""
+
+from collections.abc import Iterator
+from enum import Enum
+
+from coverage_coach import (
+    Accept,
+    CampaignReader,
+    Close,
+    Ending,
+    Entry,
+    Open,
+    Reconfigure,
+    Restart,
+    Scenario,
+    Send,
+    Signal,
+    Stall,
+    Wait,
+    WriteFile,
+)
+
+
+class Need(Enum):
+    """In order of how much a harness has to change. Each has a noun and a piece of advice."""
+
+    OWN_LAUNCH = "a launch of its own", "Try more configs, flags and variables, one by one"
+    BAD_LAUNCH = "a launch that the server refuses", "Test configs and files that are invalid"
+    LEFT_OPEN = "a connection left open", "Stop the server while the client is still connected"
+    SOCKET = "control of the socket", "Split writes, stop reading and reset connections"
+    CLIENTS = "a second connection", "Add a second client, or reconnect"
+    TIME = "time to pass", "Let time pass"
+    SIGNAL = "a signal", "Send signals, and change files before a reload"
+    LISTENER = "another listener", "Connect to further listeners"
+    RESTART = "a restart", "Restart the server on the same data"
+    TLS = "a TLS client", "Connect with TLS"
+    PEER = "a peer that the server dials", "Play the peer that the server dials"
+    FAULT = "an injected fault", "Make allocations and system calls fail"
+
+    def __init__(self, noun: str, advice: str) -> None:
+        self.noun, self.advice = noun, advice
+
+
+_ORDER = list(Need)
+
+
+def needs(campaign: CampaignReader, corpus: list[Entry]) -> dict[str, Need | None]:
+    """The greatest need of each scenario, by id. None if a fuzzer can play it, given its launch."""
+    query = "SELECT scenario FROM executions WHERE ending = ?"
+    refused = {scenario for (scenario,) in campaign.rows(query, Ending.REFUSED_TO_START)}
+    return {
+        entry.id: Need.BAD_LAUNCH
+        if entry.id in refused and not entry.injects_fault
+        else max(_needs(entry.scenario), key=_ORDER.index, default=None)
+        for entry in corpus
+    }
+
+
+def _needs(scenario: Scenario) -> Iterator[Need]:
+    steps = scenario.steps
+    if scenario.injects_fault:
+        yield Need.FAULT
+    if sum(type(step) is Open for step in steps) > 1:
+        yield Need.CLIENTS
+    if steps and type(steps[-1]) is not Close:
+        yield Need.LEFT_OPEN
+    for step in steps:
+        match step:
+            case Open(tls=tls) if tls:
+                yield Need.TLS
+            case Open(listener=listener) if listener:
+                yield Need.LISTENER
+            case Send(split_at=offset) if offset:
+                yield Need.SOCKET
+            case Stall() | Close(how="reset"):
+                yield Need.SOCKET
+            case Wait():
+                yield Need.TIME
+            case Signal() | Reconfigure() | WriteFile():
+                yield Need.SIGNAL
+            case Restart():
+                yield Need.RESTART
+            case Accept():
+                yield Need.PEER

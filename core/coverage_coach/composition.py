@@ -12,8 +12,9 @@ from attrs import frozen
 from stevedore.named import NamedExtensionManager
 
 from coverage_coach import hooks
-from coverage_coach.drivers import Executor, Subject, Target
+from coverage_coach.drivers import Analyser, Build, Executor, Subject, Target
 from coverage_coach.errors import CoachError
+from coverage_coach.program import Program
 from coverage_coach.reader import CampaignReader
 
 log = structlog.get_logger()
@@ -62,6 +63,21 @@ def _load(kind: str, name: str) -> Any:
     return _Loader(f"{hooks.PROJECT}.{kind}", [name], on_load_failure_callback=refuse)[name].plugin
 
 
+def _choose_target(argument: str) -> tuple[str, Target]:
+    """The plugin that serves a TARGET argument, and its target. See `Target` for claims."""
+    names = [entry.name for entry in _installed("target")]
+    if argument not in names:
+        prefix = argument.partition("@")[0]
+        for name in [prefix] if prefix in names else names:
+            try:
+                claim = getattr(_load("target", name), "claim", None)
+            except CoachError:
+                continue  # One adapter that does not load must not hide the others.
+            if claim and (target := claim(argument)):
+                return name, target
+    return argument, _load("target", argument)()
+
+
 class Composition:
     """The plugins of one run.
 
@@ -70,10 +86,14 @@ class Composition:
     """
 
     def __init__(self, target: str, only: Sequence[str] = (), without: Sequence[str] = ()) -> None:
-        self.target: Target = _load("target", target)()
-        self._drivers = {"target": target} | {
+        plugin, self.target = _choose_target(target)
+        #: The TARGET argument that means this target in any working folder.
+        self.argument: str = getattr(self.target, "argument", target)
+        self._drivers = {"target": plugin} | {
             kind: getattr(self.target, kind) for kind in DRIVER_KINDS[1:]
         }
+        only = only or [name for name in getattr(self.target, "plugins", ()) if name not in without]
+        without = [*without, *(n for n in getattr(self.target, "without", ()) if n not in only)]
         self._check_choice(only, without)
         if self._drivers["analyser"] in without:
             self._drivers["analyser"] = None
@@ -162,10 +182,23 @@ class Composition:
         build = self.target.build(source, build_arguments)
         reader = _load("reader", self._drivers["reader"])()
         program = reader.program(build)
-        if analyse and (analyser := self._drivers["analyser"]):
-            program = _load("analyser", analyser)().analyse(build, program, self.target.roots)
+        if analyse:
+            program = self._analysed(build, program)
         grammar = _load("protocol", self._drivers["protocol"])()
         return Subject(self.target, grammar, reader, build, program)
+
+    def _analysed(self, build: Build, program: Program) -> Program:
+        # A target may withdraw its analyser once the build has shown what the code is.
+        if not (name := self.target.analyser and self._drivers["analyser"]):
+            self._drivers["analyser"] = None
+            return program
+        analyser: Analyser = _load("analyser", name)()
+        try:
+            return analyser.analyse(build, program, self.target.roots)
+        except Exception as error:
+            self._drivers["analyser"] = None
+            self.set_aside(name, f"it cannot read this code, so diagnosis rests on probes: {error}")
+            return program
 
     def describe(self) -> list[PluginInfo]:
         return [

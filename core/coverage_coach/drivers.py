@@ -57,6 +57,11 @@ class Target(Protocol):
     """The entry-point group `coverage_coach.target`: how to operate one server.
 
     It holds no scenario aimed at a line, and no list of the server's options.
+
+    A TARGET argument that is no installed name is offered to each class that has a class method
+    `claim(argument)`, which returns a target or None; `NAME@VERSION` is offered to NAME alone.
+    A target may also have `argument`, the spelling that a campaign records, and `plugins` and
+    `without`, a choice of plugins that the command line overrides.
     """
 
     #: The names of the drivers to compose it with.

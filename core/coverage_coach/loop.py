@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from attrs import frozen
+from attrs import evolve, frozen
 from structlog.typing import FilteringBoundLogger
 
 from coverage_coach.baseline import Diagnose, measure_baseline, starting_corpus
@@ -46,7 +46,7 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
         writing(settings.campaign) as ledger,
         event_log(ledger.folder, composition, observer) as log,
     ):
-        settings = settings.continuing(ledger)
+        settings = evolve(settings, target=composition.argument).continuing(ledger)
         log.info("building", target=settings.target)
         subject = _with_baseline_launch(
             composition.subject(settings.source, settings.build_arguments), settings, ledger

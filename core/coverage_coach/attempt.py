@@ -1,6 +1,5 @@
 """One intervention on one deficit: build candidates, play them, minimise and verify what is new."""
 
-import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -91,14 +90,14 @@ def minimise(
     parent: Entry | None = None,
 ) -> Scenario:
     last = shop.player.count + executions
-    until = min(deadline, time.monotonic() + MINIMISE_SECONDS)
+    until = min(deadline, shop.player.now() + MINIMISE_SECONDS)
 
     def still_holds(simpler: Scenario) -> bool:
         execution = shop.player.search(simpler)
         return execution.ending.counts and holds(simpler, execution.coverage)
 
     def spent() -> bool:
-        return shop.player.count >= last or time.monotonic() > until
+        return shop.player.count >= last or shop.player.now() > until
 
     return shop.minimiser.minimise(
         scenario, still_holds, spent, parent.scenario if parent else None
@@ -114,21 +113,22 @@ class Order:
     doorstep: Coverage
     #: How many candidates in a row may find nothing.
     patience: int
-    #: On the monotonic clock, which all processes share.
-    deadline: float
+    #: What is left of the run's budget.
+    seconds: float
     seed: str
 
     def __call__(self, shop: Workshop) -> Report:
-        started = time.monotonic()
+        started = shop.player.now()
         report = _Attempt(shop, self).run()
         report.executions = shop.player.take_count()
-        report.seconds = time.monotonic() - started
+        report.seconds = shop.player.now() - started
         return report
 
 
 class _Attempt:
     def __init__(self, shop: Workshop, order: Order) -> None:
         self.shop, self.order, self.report = shop, order, Report()
+        self.deadline = shop.player.now() + order.seconds
         program, deficit = shop.subject.program, order.deficit
         self.region = coverage_of(deficit.probes)
         arm = None if deficit.arm is None else program.arms[deficit.arm]
@@ -159,14 +159,14 @@ class _Attempt:
         return report
 
     def _out_of_time(self, reserve: float = 0) -> bool:
-        left = self.order.deadline - time.monotonic()
+        left = self.deadline - self.shop.player.now()
         return left < reserve * self.shop.player.typical_seconds or self.shop.interrupted()
 
     def _search(self, candidates: Candidates) -> None:
         order, player = self.order, self.shop.player
         unseen = [~(known | (self.shop.unstable & ~self.aim)) for known in self.known]
         best_rank: tuple[float, ...] = ()
-        left, since = order.patience, time.monotonic()
+        left, since = order.patience, player.now()
         for candidate, execution in play_all(self.shop, candidates):
             self.candidates += 1
             left -= not candidate.exploratory
@@ -179,14 +179,14 @@ class _Attempt:
                     self.closest = candidate, execution
                     return
                 if len(self.leads) <= MAX_RENEWALS:
-                    left, since = order.patience, time.monotonic()
+                    left, since = order.patience, player.now()
             if execution.ending in self.shop.died_with:
                 self._note_failure(candidate.scenario, execution)
             if (rank := self._rank(execution)) >= best_rank:
                 best_rank, self.closest = rank, (candidate, execution)
             allowance = min(MAX_SECONDS, order.patience * player.typical_seconds * COST_ALLOWANCE)
             allowance = order.intervention.seconds or allowance
-            overdue = self.candidates > 1 and time.monotonic() - since > allowance
+            overdue = self.candidates > 1 and player.now() - since > allowance
             if left <= 0 or overdue or self._out_of_time(reserve=2 * REPLAYS):
                 return
         self.report.exhausted = True
@@ -236,7 +236,7 @@ class _Attempt:
             candidate.scenario,
             lambda _, coverage: coverage & new == new,
             MINIMISE_ACCEPTED if aimed else MINIMISE_KEPT,
-            self.order.deadline,
+            self.deadline,
             parent,
         )
         replays = shop.verifier.replay(scenario)

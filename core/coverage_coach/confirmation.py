@@ -1,6 +1,5 @@
 """Finds the lowest rung on which a covered line can be reached."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -45,7 +44,7 @@ class Confirm:
     """A task for a worker. Every deficit's region must be covered already."""
 
     deficits: tuple[Deficit, ...]
-    deadline: float
+    seconds: float
     seed: str
 
     def __call__(self, shop: Workshop) -> Confirmations:
@@ -53,9 +52,9 @@ class Confirm:
         for deficit in self.deficits:
             search.strip(deficit)
         for position, rung in enumerate(_RUNGS):
-            share = (self.deadline - time.monotonic()) / (len(_RUNGS) - position)
+            share = (search.deadline - shop.player.now()) / (len(_RUNGS) - position)
             with suppress(BuilderFailed):
-                search.search_on(rung, time.monotonic() + min(share, 4 * MAX_SECONDS))
+                search.search_on(rung, shop.player.now() + min(share, 4 * MAX_SECONDS))
         search.result.executions = shop.player.take_count()
         return search.result
 
@@ -63,6 +62,7 @@ class Confirm:
 class _Descent:
     def __init__(self, shop: Workshop, task: Confirm) -> None:
         self.shop, self.task, self.result = shop, task, Confirmations()
+        self.deadline = shop.player.now() + task.seconds
         self.regions = {deficit.id: coverage_of(deficit.probes) for deficit in task.deficits}
 
     def _above(self, rung: BlockerClass) -> Iterator[Deficit]:
@@ -80,11 +80,7 @@ class _Descent:
         known = self.result.witnesses.get(deficit.id)
         if known is None or known.rung.rung > rung.rung:
             self.result.witnesses[deficit.id] = Witness(rung, entry.id)
-        if (
-            known is None
-            and rung is not BlockerClass.GRAMMAR
-            and not self._over(self.task.deadline)
-        ):
+        if known is None and rung is not BlockerClass.GRAMMAR and not self._over(self.deadline):
             self._consider(entry.scenario, deficit, entry.id)
 
     def search_on(self, rung: BlockerClass, deadline: float) -> None:
@@ -117,7 +113,7 @@ class _Descent:
                 return
 
     def _over(self, deadline: float) -> bool:
-        return time.monotonic() > deadline or self.shop.interrupted()
+        return self.shop.player.now() > deadline or self.shop.interrupted()
 
     def _consider(self, scenario: Scenario, deficit: Deficit, parent: str) -> None:
         shop, region, witnesses = self.shop, self.regions[deficit.id], self.result.witnesses
@@ -131,7 +127,7 @@ class _Descent:
             ceiling = rung
             return True
 
-        scenario = minimise(shop, scenario, holds, MINIMISE_ACCEPTED, self.task.deadline)
+        scenario = minimise(shop, scenario, holds, MINIMISE_ACCEPTED, self.deadline)
         rung = shop.ladder.rung(scenario)
         if rung.rung >= witnesses[deficit.id].rung.rung:
             return

@@ -11,6 +11,7 @@ from structlog.typing import FilteringBoundLogger
 
 from coverage_coach.baseline import Diagnose, measure_baseline, starting_corpus
 from coverage_coach.campaign import Campaign
+from coverage_coach.clock import EXECUTION_SECONDS, budget_clock
 from coverage_coach.composition import Composition
 from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
@@ -28,6 +29,8 @@ from coverage_coach.workers import Workers
 DIAGNOSE_PROBE_SECONDS, RUN_PROBE_SECONDS, RUN_PROBE_SHARE = 20.0, 2.0, 0.05
 #: Kept back from the budget for what plugins do at the end, such as writing the report.
 FINISHING_SECONDS, FINISHING_SHARE = 3.0, 0.03
+#: Kept back for the last survey.
+CLOSING_SECONDS = 0.4
 
 
 @frozen
@@ -51,19 +54,29 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
         subject = _with_baseline_launch(
             composition.subject(settings.source, settings.build_arguments), settings, ledger
         )
-        reserve = min(FINISHING_SECONDS, FINISHING_SHARE * settings.budget)
-        deadline = time.monotonic() + settings.budget - reserve
+        started = time.monotonic()
         regions = _chosen_lines(composition, subject, settings)
         exclusions = composition.collect(
             "coach_exclude", Exclusion, settings=settings, subject=subject
         )
         excluded = {exclusion.line: (plugin, exclusion.reason) for plugin, exclusion in exclusions}
-        with Workers(composition, subject, settings.jobs) as workers, _stopping_on_signals(workers):
+        counting = settings.executions is not None
+        with (
+            Workers(composition, subject, settings.jobs, counting) as workers,
+            _stopping_on_signals(workers),
+        ):
             campaign = Campaign(ledger, subject, workers.corpus)
+            now = budget_clock((lambda: campaign.executions) if counting else None)
+            if settings.executions:
+                settings = evolve(settings, budget=settings.executions * EXECUTION_SECONDS)
+                deadline = now() + settings.budget
+            else:
+                reserve = min(FINISHING_SECONDS, FINISHING_SHARE * settings.budget)
+                deadline = started + settings.budget - reserve - CLOSING_SECONDS
             plugins = [plugin.name for plugin in composition.describe() if plugin.active]
             seed = f"{settings.seed}/{campaign.begin_run(settings, plugins)}"
             _start(campaign, composition, workers, settings, log)
-            repairs = Repairs(campaign, composition, workers, regions, excluded, seed, log)
+            repairs = Repairs(campaign, composition, workers, regions, excluded, seed, now, log)
             repairs.survey()
             campaign.note_progress()
             reason = repairs.work(deadline) if settings.repair else StopReason.DIAGNOSED

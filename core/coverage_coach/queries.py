@@ -164,7 +164,6 @@ def _decision(row: sqlite3.Row) -> Record:
         "executions": verdict.get("executions", []),
         "closest": verdict.get("closest"),
         "run": row["run"],
-        "seconds": row["seconds"],
     }
 
 

@@ -10,6 +10,7 @@ from coverage_coach.agenda import Agenda, Item, Prospect
 from coverage_coach.attempt import Find, Order, Report
 from coverage_coach.bench import Attempt
 from coverage_coach.campaign import Campaign
+from coverage_coach.clock import Clock
 from coverage_coach.composition import Composition
 from coverage_coach.confirmation import Confirm
 from coverage_coach.errors import CoachError
@@ -19,8 +20,8 @@ from coverage_coach.workers import Workers
 
 #: Finding the frontier again may take one part in this many of the time.
 REFRESH_RATIO = 25
-#: Kept back from the budget for the last survey.
-CLOSING_SECONDS = 0.4
+#: No clock that counts executions sees what that costs.
+LEAST_REFRESH_SECONDS = 0.01
 #: The share of the budget that open regions leave for confirming those that have closed.
 CONFIRMING_SHARE = 0.15
 #: A run that has found nothing for this long, and for half its life, has stalled.
@@ -40,11 +41,12 @@ class Repairs:
         regions: Sequence[int] | None,
         excluded: Mapping[int, tuple[str, str]],
         seed: str,
+        now: Clock,
         log: FilteringBoundLogger,
     ) -> None:
         """`regions` are the lines to work on; None means all that are not excluded."""
         self._campaign, self._workers, self._log = campaign, workers, log
-        self._regions, self._seed = regions, seed
+        self._regions, self._seed, self._now = regions, seed, now
         self._prospector = Prospector(campaign, excluded)
         self._agenda = Agenda(
             composition, campaign.subject, self._is_done, follow_yield=regions is None
@@ -54,7 +56,7 @@ class Repairs:
         self._orders = 0
         self._refreshed_with = -1
         self._next_refresh = self._next_progress = 0.0
-        self._last_find = time.monotonic()
+        self._last_find = self._now()
 
     def _is_done(self, prospect: Prospect) -> bool:
         campaign = self._campaign
@@ -75,7 +77,7 @@ class Repairs:
             list(self._prospector.worth_working_on(gaps))
 
     def _refresh(self) -> None:
-        campaign, started = self._campaign, time.monotonic()
+        campaign, started = self._campaign, self._now()
         gaps = campaign.frontier.gaps()
         if self._regions:
             reachable = []
@@ -100,15 +102,14 @@ class Repairs:
                 prospects.append((key, prospect))
         self._agenda.update(prospects)
         self._refreshed_with = len(campaign.corpus)
-        now = time.monotonic()
-        self._next_refresh = now + (now - started) * REFRESH_RATIO
+        now = self._now()
+        self._next_refresh = now + max(now - started, LEAST_REFRESH_SECONDS) * REFRESH_RATIO
 
     def work(self, deadline: float) -> StopReason:
         for deficit, arm, attempt in self._campaign.earlier_attempts():
             key = (deficit, arm) if self._regions else history_key(deficit, arm)
             self._agenda.remember(key, attempt)
-        deadline -= CLOSING_SECONDS
-        reserve = CONFIRMING_SHARE * (deadline - time.monotonic()) if self._regions else 0
+        reserve = CONFIRMING_SHARE * (deadline - self._now()) if self._regions else 0
         reason = self._repair(deadline - reserve, deadline)
         if self._regions and not self._workers.interrupted:
             self._confirm(deadline)
@@ -116,11 +117,12 @@ class Repairs:
         return reason
 
     def _repair(self, deadline: float, run_ends: float) -> StopReason:
-        started, workers = time.monotonic(), self._workers
+        started, workers = self._now(), self._workers
+        wall_start = time.monotonic()
         next_survey = started + FIRST_SURVEY_SECONDS
         reason = None
         while True:
-            now = time.monotonic()
+            now = self._now()
             reason = reason or self._reason_to_stop(now, started, deadline)
             while not reason and workers.idle and (item := self._next_item()):
                 self._submit(item, deadline)
@@ -135,7 +137,9 @@ class Repairs:
             self._campaign.note_progress()
             if now > self._next_progress:
                 self._next_progress = now + PROGRESS_SECONDS
-                self._announce(now - started, run_ends - started + CLOSING_SECONDS)
+                self._announce(
+                    time.monotonic() - wall_start, (self._now() - started) / (run_ends - started)
+                )
 
     def _reason_to_stop(self, now: float, started: float, deadline: float) -> StopReason | None:
         frontier = self._campaign.frontier
@@ -152,7 +156,7 @@ class Repairs:
 
     def _next_item(self) -> Item | None:
         outdated = self._refreshed_with != len(self._campaign.corpus)
-        item = None if outdated and time.monotonic() >= self._next_refresh else self._agenda.take()
+        item = None if outdated and self._now() >= self._next_refresh else self._agenda.take()
         if item is None and outdated:
             self._refresh()
             return self._agenda.take()
@@ -162,7 +166,12 @@ class Repairs:
         self._orders += 1
         prospect, seed = item.prospect, f"{self._seed}/{self._orders}"
         order = Order(
-            prospect.deficit, item.intervention, prospect.doorstep, item.patience, deadline, seed
+            prospect.deficit,
+            item.intervention,
+            prospect.doorstep,
+            item.patience,
+            deadline - self._now(),
+            seed,
         )
         self._running[order] = item, prospect
         self._workers.submit(order)
@@ -221,7 +230,7 @@ class Repairs:
         gain = campaign.store(
             find, "accepted" if accepted_for else "kept", intervention, accepted_for
         )
-        self._last_find = time.monotonic()
+        self._last_find = self._now()
         for line in gain.lines:
             if self._prospector.line_blocker(line).unreachable:
                 self._log.error(
@@ -232,12 +241,12 @@ class Repairs:
         clean = gain.clean_lines + BRANCH_WORTH * gain.clean_branches
         return len(gain.lines) + BRANCH_WORTH * gain.branches + CLEAN_WORTH * clean
 
-    def _announce(self, elapsed: float, budget: float) -> None:
+    def _announce(self, elapsed: float, share_spent: float) -> None:
         program = self._campaign.subject.program
         self._log.info(
             "progress",
             elapsed=round(elapsed, 1),
-            budget=round(budget, 1),
+            budget=round(elapsed / (share_spent or 1), 1),
             total_lines=len(program.lines),
             total_branches=len(program.arms),
             open_region_lines=len(self._open_regions()) if self._regions else None,
@@ -256,7 +265,7 @@ class Repairs:
             return
         self._log.info("confirming", lines=len(lines))
         deficits = tuple(campaign.maker.for_line(line) for line in lines)
-        result = self._workers.call(Confirm(deficits, deadline, self._seed))
+        result = self._workers.call(Confirm(deficits, deadline - self._now(), self._seed))
         campaign.executions += result.executions
         for find in result.finds:
             self._store(find, Repair.LOWER)

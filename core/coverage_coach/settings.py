@@ -22,6 +22,8 @@ class Settings:
     regions: tuple[str, ...] = ()
     #: Wall seconds after the build and the analysis.
     budget: float = DEFAULT_BUDGET_SECONDS
+    #: A budget in executions, in place of the one in seconds.
+    executions: int | None = None
     build_arguments: tuple[str, ...] = ()
     jobs: int = 1
     seed: int = 0

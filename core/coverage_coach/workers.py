@@ -39,7 +39,11 @@ class _Worker:
 
 
 class Workers:
-    def __init__(self, composition: Composition, subject: Subject, jobs: int) -> None:
+    def __init__(
+        self, composition: Composition, subject: Subject, jobs: int, counting: bool = False
+    ) -> None:
+        """With `counting`, tasks measure their time in executions."""
+        self._counting = counting
         self._composition = composition
         self._subject = subject
         self._stop = _CONTEXT.RawValue("b", 0)
@@ -64,7 +68,9 @@ class Workers:
             signal.signal(number, lambda *_: None)
         self._composition.collect("coach_start_worker", object)
         self._composition.executor.isolate()
-        workshop = Workshop(self._composition, self._subject, lambda: bool(self._stop.value))
+        workshop = Workshop(
+            self._composition, self._subject, lambda: self.interrupted, self._counting
+        )
         with closing(workshop), suppress(EOFError, ConnectionError):
             while True:
                 task, entries = pipe.recv()

@@ -1,6 +1,5 @@
 """A worker's own state: its executor, its copy of the corpus, and what builders have learned."""
 
-import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +7,7 @@ from random import Random
 from typing import Any, cast
 
 from coverage_coach.bench import Bench, Candidates, Entry
+from coverage_coach.clock import budget_clock
 from coverage_coach.composition import Composition
 from coverage_coach.drivers import Executor, Subject
 from coverage_coach.errors import CoachError
@@ -19,29 +19,36 @@ from coverage_coach.rungs import Ladder
 from coverage_coach.scenario import Scenario
 from coverage_coach.verifier import Verifier
 
-#: The weight of the newest execution in the running average of their durations.
-_SMOOTHING = 0.05
+#: How far one execution moves the estimate of the median duration. An average would follow a
+#: slow kind of scenario, such as one with TLS, and so never show that it is slow.
+_MEDIAN_STEP = 1.002
+#: The first executions move it further, since the very first includes starting up.
+_SETTLING_EXECUTIONS = 2
 
 
 class Player:
     """An executor that counts and times its executions."""
 
-    def __init__(self, executor: Executor) -> None:
+    def __init__(self, executor: Executor, counting: bool) -> None:
+        """With `counting`, its clock counts executions."""
         self.executor = executor
         self.count = 0
+        self._taken = 0
+        self.now = budget_clock((lambda: self.count) if counting else None)
         self.typical_seconds = 0.0
 
     def search(self, scenario: Scenario, watch: Watch | None = None) -> Execution:
+        started = self.now()
         self.count += 1
-        started = time.monotonic()
         try:
             execution = self.executor.search(scenario, watch)
         except CoachError as refusal:
             # One candidate that the executor will not play must not cost an attempt its finds.
             return Execution(Ending.TOOL_FAILED, 0, detail=str(refusal))
         if execution.ending.counts:
-            weight = _SMOOTHING if self.typical_seconds else 1
-            self.typical_seconds += weight * (time.monotonic() - started - self.typical_seconds)
+            seconds, typical = self.now() - started, self.typical_seconds
+            step = _MEDIAN_STEP + _SETTLING_EXECUTIONS / self.count
+            self.typical_seconds = min(max(seconds, typical / step), typical * step) or seconds
         return execution
 
     def replay(self, scenario: Scenario, binary: Path | None = None) -> Execution:
@@ -49,14 +56,20 @@ class Player:
         return self.executor.replay(scenario, binary)
 
     def take_count(self) -> int:
-        count, self.count = self.count, 0
-        return count
+        """The executions since the last call."""
+        taken, self._taken = self._taken, self.count
+        return self.count - taken
 
 
 class Workshop:
     def __init__(
-        self, composition: Composition, subject: Subject, interrupted: Callable[[], bool]
+        self,
+        composition: Composition,
+        subject: Subject,
+        interrupted: Callable[[], bool],
+        counting: bool = False,
     ) -> None:
+        self._counting = counting
         self.composition = composition
         self.subject = subject
         self.interrupted = interrupted
@@ -73,7 +86,7 @@ class Workshop:
 
     @cached_property
     def player(self) -> Player:
-        return Player(self.composition.executor(self.subject))
+        return Player(self.composition.executor(self.subject), self._counting)
 
     @cached_property
     def _start(self) -> list[Entry]:

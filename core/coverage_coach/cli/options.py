@@ -146,6 +146,12 @@ run = _together(
     ),
     sanitize,
     budget,
+    click.option(
+        "--executions",
+        type=click.IntRange(1),
+        metavar="N",
+        help="A budget in executions, in place of --budget. With --jobs 1 a seed repeats exactly.",
+    ),
     jobs,
     click.option("--seed", type=int, default=0, metavar="N", help="The random seed."),
     plugin_set,

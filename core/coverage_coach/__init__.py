@@ -1,7 +1,7 @@
 """Coverage Coach. These names are the whole interface for plugins, built-in or not."""
 
 from coverage_coach.bench import Attempt, Bench, Candidate, Candidates, Entry, Goal
-from coverage_coach.cache import cache_root, cached_folder
+from coverage_coach.cache import cache_root, cached_folder, cached_only
 from coverage_coach.deficits import DeficitMaker, source_lines
 from coverage_coach.diagnosis import Case
 from coverage_coach.drivers import (
@@ -176,6 +176,7 @@ __all__ = [
     "WriteFile",
     "cache_root",
     "cached_folder",
+    "cached_only",
     "coverage_of",
     "format_scenario",
     "from_json",

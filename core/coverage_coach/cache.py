@@ -2,8 +2,24 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+
+from coverage_coach.errors import CoachError
+
+_may_fill = ContextVar("may_fill", default=True)
+
+
+@contextmanager
+def cached_only() -> Iterator[None]:
+    """Within this, whatever would have to be downloaded or built raises CoachError instead."""
+    token = _may_fill.set(False)
+    try:
+        yield
+    finally:
+        _may_fill.reset(token)
 
 
 def cache_root() -> Path:
@@ -22,6 +38,8 @@ def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
     folder = cache_root() / name
     finished = folder / ".finished"
     if not finished.exists():
+        if not _may_fill.get():
+            raise CoachError(f"{name} is not in the cache")
         import filelock
 
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from attrs import frozen
 from coverage_coach.attempt import Find
 from coverage_coach.bench import Attempt, Entry
 from coverage_coach.control import nearest_arms
-from coverage_coach.deficits import DeficitMaker
+from coverage_coach.deficits import DeficitMaker, source_lines
 from coverage_coach.diagnosis import Diagnosis
 from coverage_coach.drivers import Subject
 from coverage_coach.frontier import Frontier, Gap
@@ -138,6 +138,9 @@ class Campaign:
         ]
         ledger.extend("lines", 7, lines)
         ledger.extend("arms", 5, arms)
+        for file in sorted({line.file for line in program.lines}):
+            text = "\n".join(source_lines(self.subject.build.source_root, file))
+            ledger.append("sources", file=file, text=text)
 
     def blocker_of(self, arm: int | None, line: int) -> Blocker:
         """The diagnosis of the arm, or without one of the line."""
@@ -172,6 +175,8 @@ class Campaign:
 
     def keep_traces(self, traces: Iterable[Trace]) -> None:
         for trace in {trace.id: trace for trace in traces}.values():
+            if self.ledger.row("SELECT 1 FROM executions WHERE id = ?", trace.id):
+                continue
             self.ledger.append(
                 "executions",
                 id=trace.id,
@@ -180,6 +185,8 @@ class Campaign:
                 detail=trace.detail,
                 coverage=self._coverage_id(trace.coverage),
             )
+            replies = ((trace.id, at, *reply) for at, reply in enumerate(trace.replies))
+            self.ledger.extend("replies", 6, replies)
 
     def keep_scenario(self, identity: str, scenario: Scenario) -> None:
         self.ledger.append("scenarios", id=identity, record=to_json(scenario))

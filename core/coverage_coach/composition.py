@@ -14,6 +14,7 @@ from stevedore.named import NamedExtensionManager
 from coverage_coach import hooks
 from coverage_coach.drivers import Analyser, Build, Executor, Subject, Target
 from coverage_coach.errors import CoachError
+from coverage_coach.grammar import Grammar
 from coverage_coach.program import Program
 from coverage_coach.reader import CampaignReader
 
@@ -171,6 +172,11 @@ class Composition:
         return results
 
     @property
+    def grammar(self) -> Grammar:
+        grammar: Grammar = _load("protocol", self._drivers["protocol"])()
+        return grammar
+
+    @property
     def executor(self) -> type[Executor]:
         executor: type[Executor] = _load("executor", self._drivers["executor"])
         return executor
@@ -184,8 +190,7 @@ class Composition:
         program = reader.program(build)
         if analyse:
             program = self._analysed(build, program)
-        grammar = _load("protocol", self._drivers["protocol"])()
-        return Subject(self.target, grammar, reader, build, program)
+        return Subject(self.target, self.grammar, reader, build, program)
 
     def _analysed(self, build: Build, program: Program) -> Program:
         # A target may withdraw its analyser once the build has shown what the code is.

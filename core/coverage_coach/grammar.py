@@ -24,6 +24,8 @@ class Field(NamedTuple):
     value: int | bytes
     #: A length or count that the grammar works out, unless someone sets it on purpose.
     computed: bool = False
+    #: It may hold a credential, as may any bytes that the grammar could not decode.
+    secret: bool = False
 
 
 class Grammar(Protocol):

@@ -66,5 +66,7 @@ def coach_start_worker() -> None:
 
 
 @hookspec
-def coach_finish(campaign: "CampaignReader", settings: "Settings") -> Iterable[str] | None:
+def coach_finish(
+    campaign: "CampaignReader", settings: "Settings", subject: "Subject"
+) -> Iterable[str] | None:
     """Work on what a run has recorded. Gives sentences for the run's summary."""

@@ -35,6 +35,8 @@ CREATE TABLE lines (
     blocker INTEGER REFERENCES blockers  -- the prediction; NULL if the baseline covers it
 );
 CREATE INDEX lines_by_place ON lines (file, number);
+-- The files of those lines as they were built. The user's own copy goes on changing.
+CREATE TABLE sources (file TEXT PRIMARY KEY, text TEXT NOT NULL);
 CREATE TABLE arms (
     id INTEGER PRIMARY KEY,
     line INTEGER NOT NULL REFERENCES lines,
@@ -52,6 +54,16 @@ CREATE TABLE executions (
     detail TEXT NOT NULL,
     coverage TEXT NOT NULL REFERENCES coverages
 );
+-- What the server sent, oldest first.
+CREATE TABLE replies (
+    execution TEXT NOT NULL REFERENCES executions,
+    position INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    connection TEXT NOT NULL,
+    data BLOB NOT NULL,             -- only the start of a long reply
+    size INTEGER NOT NULL,          -- 0 if it closed the connection
+    PRIMARY KEY (execution, position)
+) WITHOUT ROWID;
 -- Crashes and time-outs, each of which ran something that no earlier one had.
 CREATE TABLE failures (
     execution TEXT PRIMARY KEY REFERENCES executions,

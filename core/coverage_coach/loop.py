@@ -83,7 +83,7 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
             campaign.end_run(reason)
         log.info("stopped", reason=reason, **campaign.totals())
         said = composition.collect(
-            "coach_finish", str, campaign=CampaignReader(ledger), settings=settings
+            "coach_finish", str, campaign=CampaignReader(ledger), settings=settings, subject=subject
         )
     lines = subject.program.lines
     still_open = (str(lines[line]) for line in regions or () if not campaign.frontier.lines[line])

@@ -13,6 +13,7 @@ from coverage_coach import queries
 from coverage_coach.bench import Entry
 from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
+from coverage_coach.grammar import Grammar
 from coverage_coach.lab import Lab
 from coverage_coach.ledger import Ledger, reading, unpack
 from coverage_coach.program import Coverage, Program
@@ -113,6 +114,11 @@ class CampaignReader:
         from coverage_coach.composition import Composition
 
         return Composition(self.settings.target)
+
+    @property
+    def grammar(self) -> Grammar:
+        """The protocol of the campaign's server. It takes no build."""
+        return self._composition.grammar
 
     def subject(
         self, source: Path | None = None, analyse: bool = True, same: bool = True

@@ -18,6 +18,8 @@ from coverage_coach.serial import digest, scenario_id
 REPLAYS = 3
 #: Parents recur, so nearly every control is a hit; each costs a few KB.
 CACHED_CONTROLS = 8192
+#: As much of one reply as a person would read.
+KEPT_REPLY_BYTES = 1024
 
 FAILURES = {
     Ending.CRASHED: Reason.CRASHED,
@@ -35,12 +37,18 @@ class Trace:
     ending: Ending
     coverage: Coverage
     detail: str
+    #: Each as its step, its connection, its first bytes and its whole size.
+    replies: tuple[tuple[int, str, bytes, int], ...] = ()
 
     @classmethod
     def of(cls, execution: Execution, scenario: str) -> "Trace":
         ending, coverage = execution.ending, execution.coverage
         identity = digest(scenario, ending, hex(coverage))
-        return cls(identity, scenario, ending, coverage, execution.detail)
+        replies = tuple(
+            (step, connection, data[:KEPT_REPLY_BYTES], len(data))
+            for step, connection, data in execution.replies
+        )
+        return cls(identity, scenario, ending, coverage, execution.detail, replies)
 
 
 @frozen

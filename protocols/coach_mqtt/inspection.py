@@ -1,6 +1,7 @@
 """Checking a message, describing it, and reading and setting its values by path."""
 
 import json
+import re
 
 from coach_mqtt import codec, data
 from coach_mqtt.codec import OVERRIDES, layout_of, overrides_of, values
@@ -11,6 +12,8 @@ from coverage_coach import CoachError, Field, Message
 
 #: Fields that may hold a credential. Trailing bytes do when a CONNECT's flags are wrong.
 _SECRET = ("password", "authentication_data", "trailing")
+#: So may a property that is known only by its number.
+_SECRET_PATH = re.compile("|".join((*_SECRET, r"properties\.\d")))
 
 #: A description fits on a terminal's line beside a step's number and connection.
 DESCRIPTION_WIDTH = 100
@@ -96,7 +99,13 @@ def _clipped(text: str, width: int) -> str:
 def fields(message: Message) -> list[Field]:
     overrides = overrides_of(message)
     return [
-        Field(leaf.path, overrides.get(leaf.path, leaf.value), leaf.computed)
+        Field(
+            leaf.path,
+            overrides.get(leaf.path, leaf.value),
+            leaf.computed,
+            message.kind == RAW
+            or (type(leaf.value) is bytes and bool(_SECRET_PATH.search(leaf.path))),
+        )
         for leaf in codec.leaves(message)
     ]
 

@@ -144,7 +144,7 @@ def test_simplifications_come_to_an_end(message, rng):
 def test_every_field_can_be_set_to_itself_and_to_a_neighbour(message):
     fields = MQTT.fields(message)
     assert len({field.path for field in fields}) == len(fields)
-    for path, value, _ in fields[:60]:
+    for path, value, *_ in fields[:60]:
         same = MQTT.with_field(message, path, value)
         assert same is not None, path
         if not path.endswith("reason"):  # Setting an implied reason writes it out.

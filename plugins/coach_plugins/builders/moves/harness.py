@@ -79,7 +79,7 @@ def clone_client(site: Site, lead: Lead) -> Scenario | None:
     texts = [f for f in site.grammar.fields(first.message) if isinstance(f.value, bytes)]
     if not texts or site.chance(0.3):
         return _insert_clients(site, lead, own)
-    path, value, _ = site.rng.choice(texts[:3])
+    path, value, *_ = site.rng.choice(texts[:3])
     assert isinstance(value, bytes)
     hinted = [number for number in site.hints.numbers if 1 < number <= max(CROWDS) * 2]
     crowd = site.rng.choice(hinted if hinted and site.chance(0.5) else (1, 1, *CROWDS))

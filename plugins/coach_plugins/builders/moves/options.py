@@ -76,7 +76,7 @@ def random_word(site: Site, lead: Lead) -> str:
     if roll < 0.4 and site.hints.words:
         return rng.choice(site.hints.words).decode(errors="ignore")
     if roll < 0.55 and (at := pick_send(site, lead)) is not None:
-        _, value, _ = rng.choice(site.grammar.fields(send_at(lead.scenario, at).message))
+        value = rng.choice(site.grammar.fields(send_at(lead.scenario, at).message)).value
         if isinstance(value, bytes):
             return value[: rng.choice((1, 64, 64))].decode(errors="ignore")
         return str(value + rng.choice((-1, 0, 1)))

@@ -136,7 +136,12 @@ class Agenda:
     def _plan(self, progress: _Progress) -> None:
         prospect = progress.prospect
         assert prospect is not None
-        goal = Goal(self._subject, prospect.deficit, prospect.blocker, progress.attempts)
+        untried = [
+            item.intervention
+            for item in progress.planned.values()
+            if not item.tries and item.intervention.kind not in self._unserved
+        ]
+        goal = Goal(self._subject, prospect.deficit, prospect.blocker, progress.attempts, untried)
         best: dict[Hashable, tuple[str, Intervention]] = {}
         for planner, intervention in self._composition.collect(
             "coach_plan", Intervention, goal=goal

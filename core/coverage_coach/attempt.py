@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from pathlib import Path
 
 from attrs import define, evolve, field, frozen
 
@@ -47,6 +48,8 @@ class Report:
     scenarios: dict[str, Scenario] = field(factory=dict)
     #: Crashes and time-outs that are unlike those before. Their scenarios are in `scenarios`.
     failures: list[Trace] = field(factory=list)
+    #: Why each proposal that the builder could not use was no scenario.
+    malformed: list[str] = field(factory=list)
     #: Whether the builder had nothing more to offer.
     exhausted: bool = False
     executions: int = 0
@@ -116,6 +119,7 @@ class Order:
     #: What is left of the run's budget.
     seconds: float
     seed: str
+    campaign: Path | None = None
 
     def __call__(self, shop: Workshop) -> Report:
         started = shop.player.now()
@@ -142,7 +146,15 @@ class _Attempt:
 
     def run(self) -> Report:
         order, report = self.order, self.report
-        offer = self.shop.build(order.intervention, order.deficit, order.doorstep, order.seed)
+        offer = self.shop.build(
+            order.intervention,
+            order.deficit,
+            order.doorstep,
+            order.seed,
+            campaign=order.campaign,
+            out_of_time=self._out_of_time,
+            malformed=report.malformed,
+        )
         if offer is None:
             return report
         report.builder, candidates = offer

@@ -1,10 +1,11 @@
 """What planners and builders are given."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from pathlib import Path
 from random import Random
 from typing import Any, TypeAlias
 
-from attrs import frozen
+from attrs import field, frozen
 
 from coverage_coach.drivers import Subject
 from coverage_coach.execution import Execution, Watch
@@ -30,6 +31,8 @@ class Goal:
     blocker: Blocker
     #: Earlier attempts at this guard, oldest first.
     attempts: Sequence[Attempt] = ()
+    #: What the previous plan held that still waits for its first turn.
+    untried: Sequence[Intervention] = ()
 
 
 @frozen(eq=False)
@@ -78,6 +81,12 @@ class Bench:
     ladder: Ladder
     #: Memory for builders, kept between attempts in the same worker. Keep it bounded.
     notes: dict[str, Any]
+    #: The campaign's folder. Open it in a new process only: SQLite does not survive a fork.
+    campaign: Path | None = None
+    #: For a builder that waits on something slow: whether the run is ending.
+    out_of_time: Callable[[], bool] = lambda: False
+    #: A builder adds why a proposal from outside was no scenario. Each becomes a rejection.
+    malformed: list[str] = field(factory=list)
 
     def witnesses(self, probes: Coverage) -> list[Entry]:
         """The entries that run any of `probes`. Those with a fault only if there are no others."""

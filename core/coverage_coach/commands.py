@@ -5,9 +5,19 @@
 
 from coverage_coach.cli import options
 from coverage_coach.cli.running import CHECK_FAILED
-from coverage_coach.cli.text import counted, listing, table
+from coverage_coach.cli.text import counted, decision, dialogue, explanations, listing, table
 
-__all__ = ["CHECK_FAILED", "counted", "listing", "log_to_stderr", "options", "table"]
+__all__ = [
+    "CHECK_FAILED",
+    "counted",
+    "decision",
+    "dialogue",
+    "explanations",
+    "listing",
+    "log_to_stderr",
+    "options",
+    "table",
+]
 
 
 def log_to_stderr() -> None:

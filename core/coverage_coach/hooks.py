@@ -21,6 +21,11 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 @hookspec
+def coach_start(settings: "Settings") -> None:
+    """Called before a run builds or writes anything. Raise CoachError to refuse it."""
+
+
+@hookspec
 def coach_import(path: Path, subject: "Subject") -> "Iterable[Input] | None":
     """Read one `--corpus` path, or return None if it is not this importer's kind."""
 

@@ -45,6 +45,7 @@ class RunResult:
 def run(settings: Settings, observer: Observer | None = None) -> RunResult:
     """Start or resume a campaign. Raises CoachError on bad input, with nothing lost."""
     composition = Composition(settings.target, settings.plugins, settings.without)
+    composition.collect("coach_start", object, settings=settings)
     with (
         writing(settings.campaign) as ledger,
         event_log(ledger.folder, composition, observer) as log,

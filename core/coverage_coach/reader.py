@@ -65,12 +65,13 @@ class CampaignReader:
     def decisions(self, condition: str = "1", *parameters: object) -> Iterator[Record]:
         return queries.decisions(self._ledger, condition, *parameters)
 
-    def corpus(self) -> Iterator[Entry]:
+    def corpus(self, skip: int = 0) -> Iterator[Entry]:
         """The starting, accepted and kept scenarios, oldest first."""
         for row in self.rows(
             "SELECT scenario, role, injects_fault, record, probes FROM corpus"
             " JOIN scenarios ON scenarios.id = scenario JOIN coverages ON coverages.id = coverage"
-            " ORDER BY corpus.id"
+            " ORDER BY corpus.id LIMIT -1 OFFSET ?",
+            skip,
         ):
             scenario = from_json(row["record"], Scenario)
             faulty, starting = bool(row["injects_fault"]), row["role"] == "starting"

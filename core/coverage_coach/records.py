@@ -163,6 +163,7 @@ class Reason(StrEnum):
     CRASHED = "crashed"
     TIMED_OUT = "timed out"
     TOOL_FAILED = "the tool failed"
+    MALFORMED = "malformed"
     CLOSED_BY_OTHER = "closed by scenario"
     UNREACHABLE = "unreachable"
     NO_BUILDER = "no builder"
@@ -201,6 +202,11 @@ class Verdict:
     #: The ids of the executions that back it.
     executions: tuple[str, ...] = ()
     closest: Closest | None = None
+
+    @classmethod
+    def malformed(cls, deficit: str, why: str) -> "Verdict":
+        """For a proposal from outside that could not be played at all."""
+        return cls(deficit, Reason.MALFORMED, f"{Reason.MALFORMED}: {why}")
 
     @property
     def outcome(self) -> Outcome:

@@ -172,6 +172,7 @@ class Repairs:
             item.patience,
             deadline - self._now(),
             seed,
+            self._campaign.ledger.folder,
         )
         self._running[order] = item, prospect
         self._workers.submit(order)
@@ -211,8 +212,12 @@ class Repairs:
             for identity, scenario in report.scenarios.items():
                 campaign.keep_scenario(identity, scenario)
             campaign.keep_traces(report.traces)
-            campaign.decide(deficit, prospect.blocker, verdict, intervention, plugins)
-            self._verdicts[verdict.outcome] += 1
+            for each in (
+                *(Verdict.malformed(deficit.id, why) for why in report.malformed),
+                verdict,
+            ):
+                campaign.decide(deficit, prospect.blocker, each, intervention, plugins)
+                self._verdicts[each.outcome] += 1
         worth = 0.0
         for find in report.finds:
             if find.replays.id == winner or campaign.adds_coverage(find.replays):

@@ -17,6 +17,8 @@ from coverage_coach.serial import json_converter, suggestion, to_data
 MAX_SCENARIO_BYTES = 64 << 20
 #: Enough to use up every 16-bit identifier.
 MAX_TIMES = 100_000
+#: The player holds what it sends in memory, and a short file can ask for any amount.
+MAX_SENT_BYTES = 1 << 30
 #: Ten years: servers do work for each second that passes.
 MAX_WAIT_SECONDS = 315_360_000
 
@@ -85,9 +87,13 @@ def parse_scenario(content: bytes, grammar: Grammar, name: str) -> Scenario:
         scenario = json_converter().structure(data, Scenario)
         place = "launch.fault: "
         _check_step(scenario.launch.fault, grammar)
+        sent = 0
         for index, step in enumerate(scenario.steps):
             place = f"steps[{index}]: "
             _check_step(step, grammar)
+            sent += len(grammar.encode(step.message)) * step.times if type(step) is Send else 0
+            if sent > MAX_SENT_BYTES:
+                raise CoachError(f"a scenario may send at most {MAX_SENT_BYTES >> 20} MiB in all")
     except cattrs.BaseValidationError as error:
         found = cattrs.transform_error(error, "", _explain)
         # A misspelt key also leaves the right one missing; the misspelling says more.

@@ -111,9 +111,17 @@ class Workshop:
                 self.covered_without_faults |= entry.coverage
 
     def build(
-        self, intervention: Intervention, deficit: Deficit, doorstep: Coverage, seed: str
+        self,
+        intervention: Intervention,
+        deficit: Deficit,
+        doorstep: Coverage,
+        seed: str,
+        **more: Any,
     ) -> tuple[str, Candidates] | None:
-        """The candidates of one of the builders that serve the intervention, and its name."""
+        """The candidates of one of the builders that serve the intervention, and its name.
+
+        `more` gives the optional fields of `Bench`.
+        """
         rng = Random(seed)
         bench = Bench(
             self.subject,
@@ -124,6 +132,7 @@ class Workshop:
             self.covered_without_faults,
             self.ladder,
             self._notes,
+            **more,
         )
         calls = self.composition.implementations(
             "coach_build", intervention=intervention, bench=bench

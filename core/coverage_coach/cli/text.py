@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coverage_coach import queries
+from coverage_coach.execution import Execution
 from coverage_coach.grammar import Grammar
 from coverage_coach.ledger import Ledger
 from coverage_coach.queries import Record
 from coverage_coach.records import BlockerClass, StopReason
 from coverage_coach.regions import split_location
-from coverage_coach.scenario import ConnectionStep, Message, Send
+from coverage_coach.scenario import ConnectionStep, Message, Scenario, Send
 from coverage_coach.settings import DEFAULT_CAMPAIGN, Settings
 
 if TYPE_CHECKING:
@@ -233,24 +234,29 @@ def explanations(found: Sequence[Record], campaign: Path) -> str:
 
 
 def transcript(played: "Replayed", grammar: Grammar) -> str:
-    scenario, execution = played.scenario, played.execution
-    lines = [
-        f"{played.name}: {execution.ending}"
-        + (f" ({execution.detail})" if execution.detail else "")
-    ]
+    execution = played.execution
+    detail = f" ({execution.detail})" if execution.detail else ""
+    said = (f"  {words}" for _, words in dialogue(played.scenario, execution, grammar))
+    return "\n".join((f"{played.name}: {execution.ending}{detail}", *said))
+
+
+def dialogue(
+    scenario: Scenario, execution: Execution, grammar: Grammar
+) -> Iterator[tuple[int, str]]:
+    """Each step and each message of the server's, in words, with the number of its step."""
     openings: dict[str, Message] = {}
     for number, step in enumerate((*scenario.steps, None)):
         if isinstance(step, Send):
             if grammar.is_opening(step.message):
                 openings[step.connection] = step.message
             times = f" x{step.times}" if step.times > 1 else ""
-            lines.append(f"  {step.connection} -> {grammar.describe(step.message)}{times}")
+            yield number, f"{step.connection} -> {grammar.describe(step.message)}{times}"
         elif isinstance(step, ConnectionStep):
-            lines.append(f"  {step.connection} {step.kind}")
+            yield number, f"{step.connection} {step.kind}"
         elif step:
             about = (getattr(step, name, "") for name in ("seconds", "name", "function"))
-            lines.append(f"  {step.kind} {''.join(map(str, about))}".rstrip())
+            yield number, f"{step.kind} {''.join(map(str, about))}".rstrip()
         for reply in (reply for reply in execution.replies if reply.step == number):
             said = map(grammar.describe, grammar.decode(reply.data, openings.get(reply.connection)))
-            lines += (f"  {reply.connection} <- {words}" for words in list(said) or ["(closed)"])
-    return "\n".join(lines)
+            for words in list(said) or ["(closed)"]:
+                yield number, f"{reply.connection} <- {words}"

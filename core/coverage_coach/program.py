@@ -64,6 +64,8 @@ class Origin:
     line: int | None = None
     #: From 0 to 1: how direct and how certain the dependence is.
     weight: float = 1.0
+    #: Whether that line writes a constant which takes the arm, so that running it is enough.
+    exact: bool = False
 
 
 @frozen

@@ -14,7 +14,7 @@ ROOTS: Mapping[str, Sequence[str]] = {
         "packet__read_varint",
     ),
     "dispatch": ("handle__packet",),
-    "opening": ("handle__connect",),
+    "opening": ("handle__connect", "connect__on_authorised"),
     "config": ("config__read_file_core",),
     "restore": ("persist__restore",),
     "dial": ("bridge__new",),

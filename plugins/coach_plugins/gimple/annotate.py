@@ -10,8 +10,11 @@ from attrs import evolve
 from coach_plugins.gimple.conditions import Describer, label
 from coach_plugins.gimple.dump import parse_dumps
 from coach_plugins.gimple.image import read_variables
+from coach_plugins.gimple.influence import Influence
 from coach_plugins.gimple.join import Joined, join
 from coach_plugins.gimple.links import Links
+from coach_plugins.gimple.origins import explain, triggers
+from coach_plugins.gimple.zones import Zones
 from coverage_coach import Build, Program
 
 log = structlog.get_logger()
@@ -34,12 +37,39 @@ def annotate(
                 arms[number] = evolve(arms[number], label=label(edge))
         if edge and (branch := edge.source.branch):
             guards[index] = describer.describe(guard, branch, program.lines[guard.line].file)
+    zones = Zones(links, roots)
+    exported = [r for r, index in joined.functions.items() if program.functions[index].exported]
+    # Of a container macro's branches, only the test of whether it is empty is the server's own.
+    opaque = {
+        branch
+        for guard in guards
+        if guard.boilerplate
+        and (branch := joined.nodes[guard.block][-1].branch)
+        and not guard.condition.endswith("NULL")
+    }
+    influence = Influence(links, zones, exported, (), opaque)
+    for index, arm in enumerate(arms):
+        if edge := joined.edges.get((guards[arm.guard].block, arm.target)):
+            origins, usual = explain(edge, influence, zones, joined)
+            arms[index] = evolve(arm, origins=origins, usual=usual)
+    functions = list(program.functions)
+    for routine, index in joined.functions.items():
+        if not any(call.called for call in links.callers[routine]):
+            functions[index] = evolve(
+                functions[index], origins=triggers(routine, influence, joined)
+            )
     calls = _calls(joined, links)
     blocks = [
         evolve(block, calls=tuple(sorted(calls[index])))
         for index, block in enumerate(program.blocks)
     ]
-    return evolve(program, blocks=tuple(blocks), guards=tuple(guards), arms=tuple(arms))
+    return evolve(
+        program,
+        functions=tuple(functions),
+        blocks=tuple(blocks),
+        guards=tuple(guards),
+        arms=tuple(arms),
+    )
 
 
 def _calls(joined: Joined, links: Links) -> Mapping[int, set[int]]:

@@ -1,8 +1,9 @@
 """A small form of gcc's SSA code: just what the analyses read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
+import networkx
 from attrs import Factory, define
 
 
@@ -107,6 +108,23 @@ class Routine:
     def statements(self) -> Iterator[Statement]:
         for node in self.nodes:
             yield from node.statements
+
+
+def dominators(routine: Routine) -> dict[Node, Node]:
+    """Each node's immediate dominator. The entry has none."""
+    entry = routine.nodes[0]
+    graph = networkx.DiGraph([(e.source, e.target) for node in routine.nodes for e in node.out])
+    graph.add_node(entry)
+    above = networkx.immediate_dominators(graph, entry)
+    return {node: parent for node, parent in above.items() if node is not entry}
+
+
+def ancestors(node: Node, above: Mapping[Node, Node]) -> Iterator[Node]:
+    """The node and all that dominate it, nearest first."""
+    yield node
+    while node in above:
+        node = above[node]
+        yield node
 
 
 def spelling(name: str) -> str:

@@ -1,0 +1,87 @@
+"""Runs the probes: experiments on every rung by turns, each find then taken apart."""
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+
+from coverage_coach.drivers import Subject
+from coverage_coach.execution import Execution, Watch
+from coverage_coach.experiments import Experiments
+from coverage_coach.ingredients import Ingredient, hardest_ingredient, reductions, sends
+from coverage_coach.observations import Notebook
+from coverage_coach.records import BlockerClass
+from coverage_coach.rungs import Ladder
+from coverage_coach.scenario import Scenario
+
+#: Each rung's share of the time. The environment is what remains when the others fail, and each
+#: of its probes has to start the server anew, so it gets the least.
+SHARES = {
+    BlockerClass.GRAMMAR: 0.14,
+    BlockerClass.SEED: 0.24,
+    BlockerClass.STATE: 0.24,
+    BlockerClass.HARNESS: 0.32,
+    BlockerClass.ENVIRONMENT: 0.06,
+}
+#: Operands are recorded in one probe of this many, since that slows it.
+WATCH_EVERY = 3
+#: How many probes go by before the lines to watch are chosen again.
+REVIEW_EVERY = 300
+
+
+def run_probes(
+    subject: Subject,
+    corpus: Sequence[Scenario],
+    play: Callable[[Scenario, Watch | None], Execution],
+    seconds: float,
+) -> Notebook:
+    prober = _Prober(subject, corpus, play, time.monotonic() + seconds)
+    prober.run()
+    return prober.notebook
+
+
+class _Prober:
+    def __init__(
+        self,
+        subject: Subject,
+        corpus: Sequence[Scenario],
+        play: Callable[[Scenario, Watch | None], Execution],
+        deadline: float,
+    ) -> None:
+        self._grammar, self._play, self._deadline = subject.grammar, play, deadline
+        self._ladder = Ladder(subject.target.baseline(), corpus)
+        self._experiments = Experiments(subject, self._ladder, corpus)
+        self.notebook = Notebook(subject)
+        self._reduced: set[Hashable] = set()
+        self._played = 0
+        self._watch: Watch | None = None
+
+    def run(self) -> None:
+        series = {rung: self._experiments.on(rung) for rung in SHARES}
+        spent = dict.fromkeys(SHARES, 0.0)
+        while spent and (started := time.monotonic()) < self._deadline:
+            rung = min(spent, key=spent.__getitem__)
+            if (scenario := next(series[rung], None)) is None:
+                del spent[rung]
+            else:
+                self._try(scenario)
+                spent[rung] += (time.monotonic() - started) / SHARES[rung]
+
+    def _try(self, scenario: Scenario) -> None:
+        if self._played % REVIEW_EVERY == 0:
+            self._watch = Watch(self.notebook.lines_to_watch())
+        execution = self._play(scenario, None if self._played % WATCH_EVERY else self._watch)
+        self._played += 1
+        ingredient = hardest_ingredient(scenario, self._ladder)
+        if execution.ending.counts and self.notebook.note(scenario, ingredient, execution):
+            self._experiments.keep(scenario, ingredient.rung)
+            # Only what goes missing without the hardest ingredient is down to that ingredient.
+            for simpler in reductions(scenario, ingredient, self._grammar, self._ladder):
+                if time.monotonic() < self._deadline and self._is_new(simpler, ingredient):
+                    self._try(simpler)
+
+    def _is_new(self, scenario: Scenario, reduced_from: Ingredient) -> bool:
+        if reduced_from > Ingredient.CLIENTS:
+            return True
+        key = tuple((self._grammar.encode(step.message), step.times) for step in sends(scenario))
+        known = key in self._reduced
+        self._reduced.add(key)
+        return not known

@@ -1,0 +1,50 @@
+"""Guards that only a different launch, or a call that fails, gets past."""
+
+from collections.abc import Iterator
+
+from coach_plugins.classifiers.hypotheses import hypotheses
+from coverage_coach import BlockerClass, Case, Evidence, Source, hookimpl
+
+#: The subtype, the reason and what is needed. {1} is the origin's name in running text.
+_WORDS = {
+    Source.OPTION: ("config", "{0.value} comes from {1}{0.writer}", "{1} set so that {0.goal}"),
+    Source.FILE: ("file", "{0.value} comes from {1}{0.writer}", "{1} written so that {0.goal}"),
+    Source.FLAG: ("flag", "{0.value} comes from {1}{0.writer}", "{1} given so that {0.goal}"),
+    Source.VARIABLE: ("variable", "{0.value} comes from {1}{0.writer}", "{1} set so that {0.goal}"),
+    Source.RESTART: (
+        "restart",
+        "{0.value} comes from state that an earlier process saved{0.writer}",
+        "a restart on saved state for which {0.goal}",
+    ),
+    Source.PEER: (
+        "peer",
+        "{0.value} takes a connection that the server itself makes{0.writer}",
+        "a peer for the server to dial",
+    ),
+    Source.TLS: ("tls", "{0.value} takes TLS{0.writer}", "TLS set up so that {0.goal}"),
+    Source.MODULE: (
+        "module",
+        "{0.value} is up to a loaded module{0.writer}",
+        "a module that sees to it that {0.goal}",
+    ),
+    Source.CALL: ("fault", "{0.goal} only when {1} fails{0.writer}", "{1} to fail"),
+}
+#: With a name, and without.
+_NAMES = {
+    Source.OPTION: ("the option `{}`", "the config"),
+    Source.FILE: ("the file that `{}` names", "a side file"),
+    Source.FLAG: ("the flag `{}`", "the command line"),
+    Source.VARIABLE: ("the environment variable `{}`", "the environment"),
+    Source.CALL: ("{}()", "a library call"),
+}
+
+
+@hookimpl
+def coach_classify(case: Case) -> Iterator[Evidence]:
+    for found in hypotheses(case, _WORDS):
+        origin = found.origin
+        named, nameless = _NAMES.get(origin.source, ("", ""))
+        name = named.format(origin.name) if origin.name else nameless
+        subtype, *phrases = _WORDS[origin.source]
+        reason, needs = (each.format(found, name) for each in phrases)
+        yield found.evidence(BlockerClass.ENVIRONMENT, subtype, reason, needs)

@@ -1,0 +1,39 @@
+"""Guards that wait for what one connection cannot do."""
+
+from collections.abc import Iterator
+
+from coach_plugins.classifiers.hypotheses import hypotheses
+from coverage_coach import BlockerClass, Case, Evidence, Source, hookimpl
+
+#: The subtype, the reason and what is needed.
+_WORDS = {
+    Source.OTHER_CLIENT: (
+        "clients",
+        "{0.value} is left behind by another connection{0.writer}, and the harness opens only one",
+        "another client or a reconnection, after which {0.goal}",
+    ),
+    Source.CLOCK: (
+        "time",
+        "{0.test} depends on the clock, and in the harness no time passes",
+        "time to pass until {0.goal}",
+    ),
+    Source.SIGNAL: (
+        "signal",
+        "{0.value} is set on {1}{0.writer}, which the harness never sends",
+        "{1}",
+    ),
+    Source.SOCKET: (
+        "socket",
+        "{0.test} depends on how the client uses its socket, and the harness always sends whole "
+        "messages, reads every reply and closes cleanly",
+        "a client that stalls, splits a message or resets",
+    ),
+}
+
+
+@hookimpl
+def coach_classify(case: Case) -> Iterator[Evidence]:
+    for found in hypotheses(case, _WORDS):
+        subtype, *phrases = _WORDS[found.origin.source]
+        reason, needs = (each.format(found, found.origin.name or "a signal") for each in phrases)
+        yield found.evidence(BlockerClass.HARNESS, subtype, reason, needs)

@@ -1,0 +1,33 @@
+"""Evidence from experiment alone, which needs no model of the program."""
+
+from collections.abc import Iterator
+
+from coverage_coach import BlockerClass, Case, Evidence, hookimpl
+
+#: A probe that takes the arm settles the class, unless a simpler one was still to be found.
+TAKEN = 0.9
+#: Operands that move may yet never get where they have to.
+MOVED = 0.5
+
+_WITHOUT = {
+    BlockerClass.GRAMMAR: "the corpus never sends that",
+    BlockerClass.SEED: "none with an opening from the corpus did",
+    BlockerClass.STATE: "none with a single message after its opening did",
+    BlockerClass.HARNESS: "none within the baseline harness did",
+    BlockerClass.ENVIRONMENT: "none with the baseline launch did",
+}
+
+
+@hookimpl
+def coach_classify(case: Case) -> Iterator[Evidence]:
+    seen = case.observation
+    test = f"`{case.guard.condition or case.text}`"
+    alone = "" if case.origins else " This rests on probes alone."
+    if probe := seen.taken_by:
+        did = f"got past {test}" if case.guard.arms else f"got {case.function} called"
+        reason = f"A probe {did} with {probe.summary}; {_WITHOUT[probe.rung]}.{alone}"
+        yield Evidence(probe.rung, probe.subtype, TAKEN, reason, probe.summary, case.location)
+    elif probe := seen.moved_by:
+        first, then = seen.operands
+        reason = f"{test} compared {first}, and {then} in a probe with {probe.summary}.{alone}"
+        yield Evidence(probe.rung, probe.subtype, MOVED, reason, "", case.location)

@@ -1,0 +1,132 @@
+"""Writes through pointers: out-parameters, buffers, and which earlier write a load sees."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from coach_plugins.gimple import library
+from coach_plugins.gimple.conditions import place_words
+from coach_plugins.gimple.ir import Address, Node, Operand, Routine, Statement
+from coach_plugins.gimple.links import Links, cell_of, stripped
+
+#: A field is rarely read back further than this many blocks after it was set.
+_FORWARDING_NODES = 24
+
+
+class Write(NamedTuple):
+    """A store, or a call that may write through its argument at `argument`."""
+
+    statement: Statement
+    argument: int = -1
+    #: Where the pointer was taken, if that was in a function that returned it.
+    chosen: Node | None = None
+
+
+class Pointees:
+    """`writes` has the keys ("cell", cell) for a variable or field itself, ("content", cell) for
+    what it points to, and (routine, SSA name) for what a parameter or other value points to.
+    """
+
+    def __init__(self, links: Links, readers: Sequence[Routine]) -> None:
+        self._links, self._readers = links, readers
+        self.writes: dict[tuple[str | Routine, str], list[Write]] = defaultdict(list)
+        self._in_node: dict[tuple[Node, str], list[Write]] = defaultdict(list)
+        for routine in links.routines:
+            for statement in routine.statements():
+                if statement.op == "store" and (place := statement.place):
+                    self._note(Address(place), Write(statement))
+                elif statement.op == "call":
+                    for index in self._written_arguments(statement):
+                        self._note(statement.operands[index], Write(statement, index))
+
+    def _written_arguments(self, call: Statement) -> Iterator[int]:
+        name, types = self._links.library(call), call.node.routine.types
+        for index, operand in enumerate(call.operands):
+            kind = types.get(operand, "") if isinstance(operand, str) else ""
+            if known := library.COPIES.get(name) or library.FILLS.get(name):
+                if index == known[0] or (index > known[0] and name.endswith("scanf")):
+                    yield index
+            elif isinstance(operand, Address) or _points_to_plain_data(kind):
+                yield index
+
+    def _note(self, pointer: Operand, write: Write) -> None:
+        node = write.statement.node
+        for key, chosen in self._targets(pointer, node.routine, set()):
+            self.writes[key].append(write._replace(chosen=chosen))
+            if key[0] == "cell":
+                self._in_node[node, key[1]].append(write)
+
+    def _targets(
+        self, pointer: Operand, routine: Routine, seen: set[tuple[Routine, str]]
+    ) -> Iterator[tuple[tuple[str | Routine, str], Node | None]]:
+        pointer = stripped(pointer, routine)
+        if isinstance(pointer, Address):
+            if cell := cell_of(pointer.place):
+                yield ("cell", cell), None
+            else:
+                yield from self._targets(pointer.place.base, routine, seen)
+        elif isinstance(pointer, str) and (routine, pointer) not in seen:
+            seen.add((routine, pointer))
+            found = routine.definitions.get(pointer)
+            if found is None:
+                yield (routine, pointer), None
+            elif found.op == "call":
+                yield (routine, pointer), None
+                for callee in self._links.callees[found]:
+                    for last in self._links.returns[callee]:
+                        for value in last.operands:
+                            for key, chosen in self._targets(value, callee, seen):
+                                if key[0] == "cell":
+                                    yield key, chosen or last.node
+            elif found.op == "phi":
+                for operand, source in zip(found.operands, found.sources, strict=True):
+                    yield from ((k, c or source) for k, c in self._targets(operand, routine, seen))
+            elif found.op == "+":
+                yield from self._targets(found.operands[0], routine, seen)
+            elif found.place and (cell := cell_of(found.place)):
+                yield ("content", cell), None
+            elif found.place:
+                yield from self._targets(found.place.base, routine, seen)
+
+    def reaching(self, reader: Statement, cell: str) -> list[Write] | None:
+        """The writes that a load sees, or None if it may see one from outside its function."""
+        routine = reader.node.routine
+        local = cell in routine.variables
+        found: list[Write] = []
+        pending, seen = [(reader.node, True)], set[Node]()
+        while pending:
+            node, partly = pending.pop()
+            writes = self._in_node.get((node, cell), [])
+            if writes and partly:
+                earlier = node.statements[: node.statements.index(reader)]
+                writes = [write for write in writes if write.statement in earlier]
+            for write in reversed(writes):
+                found.append(write)
+                if self._replaces(write, reader, local):
+                    break
+            else:
+                if not local and (not node.into or len(seen) > _FORWARDING_NODES):
+                    return None
+                fresh = [edge.source for edge in node.into if edge.source not in seen]
+                seen.update(fresh)
+                pending += [(source, False) for source in fresh]
+        return found
+
+    def _replaces(self, write: Write, reader: Statement, local: bool) -> bool:
+        statement, routine = write.statement, reader.node.routine
+        if statement.op == "call":
+            return any(callee in self._readers for callee in self._links.callees[statement])
+        place = statement.place
+        if place is None or place.indexes or not cell_of(place):
+            return False
+        return local or (
+            reader.place is not None
+            and place_words(place, routine) == place_words(reader.place, routine)
+        )
+
+
+def _points_to_plain_data(kind: str) -> bool:
+    """A pointer to a struct needs no following: its fields have cells of their own."""
+    if kind.count("*") != 1:
+        return kind.count("*") > 1
+    return "struct" not in kind and not kind.startswith("const")

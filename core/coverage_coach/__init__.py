@@ -2,8 +2,8 @@
 
 from coverage_coach.bench import Attempt, Bench, Candidate, Candidates, Entry, Goal
 from coverage_coach.cache import cache_root, cached_folder, cached_only
+from coverage_coach.case import Case, Observation, Probe
 from coverage_coach.deficits import DeficitMaker, source_lines
-from coverage_coach.diagnosis import Case
 from coverage_coach.drivers import (
     Analyser,
     Build,
@@ -147,10 +147,12 @@ __all__ = [
     "Message",
     "Meter",
     "Minimiser",
+    "Observation",
     "Open",
     "Option",
     "Origin",
     "Outcome",
+    "Probe",
     "Program",
     "Reason",
     "Reconfigure",

@@ -8,8 +8,9 @@ from structlog.typing import FilteringBoundLogger
 
 from coverage_coach.attempt import Find
 from coverage_coach.campaign import Campaign
+from coverage_coach.case import Case
 from coverage_coach.composition import Composition
-from coverage_coach.diagnosis import Case, Diagnosis, diagnose
+from coverage_coach.diagnosis import Diagnosis, diagnose
 from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
 from coverage_coach.execution import Ending

@@ -8,7 +8,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from coverage_coach.bench import Bench, Candidates, Goal
-    from coverage_coach.diagnosis import Case
+    from coverage_coach.case import Case
     from coverage_coach.drivers import Subject
     from coverage_coach.inputs import Exclusion, Input, MeasuredInput
     from coverage_coach.reader import CampaignReader

@@ -36,6 +36,9 @@ class Grammar(Protocol):
     server made, the player's opening is its answer to the server's.
     """
 
+    #: The TCP port by which tools that read captures recognise the protocol.
+    port: int
+
     def default_corpus(self) -> Sequence[bytes]:
         """Inputs to start from when the user brings none."""
 

@@ -10,6 +10,8 @@ from coverage_coach import Message
 class Mqtt:
     """MQTT 3.1, 3.1.1 and 5, in both directions. It holds no state."""
 
+    port = 1883
+
     encode = staticmethod(codec.encode)
     check = staticmethod(inspection.check)
     describe = staticmethod(inspection.describe)

@@ -28,8 +28,9 @@ from coverage_coach.execution import (
 from coverage_coach.frontier import Frontier, Gap
 from coverage_coach.grammar import Field, Grammar, Hints
 from coverage_coach.hooks import hookimpl
-from coverage_coach.inputs import Exclusion, Input, MeasuredInput
+from coverage_coach.inputs import INPUT_LIST, Exclusion, Input, MeasuredInput, Reach, Skipped
 from coverage_coach.lab import Lab
+from coverage_coach.ledger import LEDGER_FILE
 from coverage_coach.minimiser import Minimiser
 from coverage_coach.program import (
     Arm,
@@ -86,12 +87,14 @@ from coverage_coach.scenario import (
     Wait,
     WriteFile,
 )
-from coverage_coach.scenario_file import format_scenario, parse_scenario, read_input
+from coverage_coach.scenario_file import format_scenario, parse_scenario, read_input, read_text
 from coverage_coach.serial import from_json, scenario_id, to_data
 from coverage_coach.settings import Settings
 
 __all__ = [
     "EPOCH",
+    "INPUT_LIST",
+    "LEDGER_FILE",
     "MODULES_FOLDER",
     "PEER_PORT",
     "START_UP",
@@ -154,6 +157,7 @@ __all__ = [
     "Outcome",
     "Probe",
     "Program",
+    "Reach",
     "Reason",
     "Reconfigure",
     "Record",
@@ -165,6 +169,7 @@ __all__ = [
     "Settings",
     "Setup",
     "Signal",
+    "Skipped",
     "Source",
     "Stall",
     "Step",
@@ -189,6 +194,7 @@ __all__ = [
     "parse_scenario",
     "probes_in",
     "read_input",
+    "read_text",
     "resolve_regions",
     "scenario_id",
     "source_lines",

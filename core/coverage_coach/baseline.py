@@ -1,25 +1,25 @@
-"""The start of a campaign: the starting corpus, what it covers, and the predictions."""
+"""The start of a campaign: what the starting corpus covers, and the predictions."""
 
+import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from functools import lru_cache
 
 from attrs import evolve, frozen
 from structlog.typing import FilteringBoundLogger
 
 from coverage_coach.attempt import Find
 from coverage_coach.campaign import Campaign
-from coverage_coach.case import Case
-from coverage_coach.composition import Composition
-from coverage_coach.diagnosis import Diagnosis, diagnose
-from coverage_coach.drivers import Subject
+from coverage_coach.corpus import MAX_NAMED
+from coverage_coach.diagnosis import Case, Diagnosis, diagnose
 from coverage_coach.errors import CoachError
-from coverage_coach.execution import Ending
-from coverage_coach.inputs import Input, MeasuredInput
+from coverage_coach.execution import Ending, Execution
+from coverage_coach.inputs import Input, MeasuredInput, Reach
 from coverage_coach.lab import Play, batches
+from coverage_coach.reach import reach_of, without_long_dead_end
 from coverage_coach.records import Evidence
-from coverage_coach.rungs import first_message, in_baseline_harness
+from coverage_coach.rungs import first_message
 from coverage_coach.scenario import Message, Scenario
-from coverage_coach.serial import digest, scenario_id
+from coverage_coach.serial import scenario_id
 from coverage_coach.verifier import Replays, Trace
 from coverage_coach.workers import Workers
 from coverage_coach.workshop import Workshop
@@ -27,38 +27,25 @@ from coverage_coach.workshop import Workshop
 #: Classes are relative to the corpus's openings, so an input is kept for a new opening alone,
 #: up to this many. A fuzzer's corpus holds thousands that differ in a byte.
 MAX_OPENINGS = 200
+PROGRESS_SECONDS = 10
+#: A server that refuses to start says why in its last few lines.
+QUOTED_LOG_LINES = 4
 
 
-@frozen
-class StartingCorpus:
+@frozen(eq=False)
+class _Measure:
     inputs: Sequence[Input]
-    #: The same for the same inputs, in whatever order and under whatever names.
-    id: str
 
-
-def starting_corpus(
-    composition: Composition, subject: Subject, paths: Sequence[Path]
-) -> StartingCorpus:
-    distinct: dict[str, Input] = {}
-    for found in _imported(composition, subject, paths) if paths else _default_inputs(subject):
-        distinct.setdefault(scenario_id(found.scenario), found)
-    if not distinct:
-        raise CoachError(f"--corpus: no usable input in {', '.join(map(str, paths))}")
-    return StartingCorpus(list(distinct.values()), digest(*sorted(distinct)))
-
-
-def _default_inputs(subject: Subject) -> Iterator[Input]:
-    for data in subject.grammar.default_corpus():
-        messages = subject.grammar.decode(data)
-        yield Input("default", in_baseline_harness(subject.target.baseline(), messages))
-
-
-def _imported(composition: Composition, subject: Subject, paths: Sequence[Path]) -> Iterator[Input]:
-    for path in paths:
-        if not path.exists():
-            raise CoachError(f"--corpus {path}: no such file or folder")
-        offers = composition.implementations("coach_import", path=path, subject=subject)
-        yield from next((found for _, call in offers if (found := call()) is not None), ())
+    def __call__(self, shop: Workshop) -> list[tuple[Execution, Reach, Message | None]]:
+        results = []
+        for found in self.inputs:
+            scenario = found.scenario(shop.subject)
+            execution = shop.player.search(scenario)
+            reach = reach_of(scenario, execution.replies, shop.subject.grammar)
+            opening = first_message(scenario) if reach.past_opening else None
+            results.append((execution, reach, opening))
+        shop.player.take_count()
+        return results
 
 
 @frozen(eq=False)
@@ -74,41 +61,71 @@ def measure_baseline(
 ) -> list[MeasuredInput]:
     """Plays every input once on the fast path. Only those that matter are replayed and stored."""
     measured, chosen = [], []
-    covered = died_with = 0
-    openings: set[Message | None] = set()
-    tasks = [Play([each.scenario for each in batch], fast=True) for batch in batches(inputs)]
-    executions = (execution for batch in workers.map(tasks) for execution in batch)
+    covered = died_with = unfinished = 0
+    openings: set[Message | None] = {None}
+    shared = lru_cache(maxsize=None)(lambda reach: reach)  # most inputs get equally far
     problem = "no coverage"
-    for found, execution in zip(inputs, executions, strict=True):
-        if workers.interrupted:
-            raise KeyboardInterrupt
-        scenario, ending = found.scenario, execution.ending
+    for found, execution, reach, opening in _play(workers, inputs, log):
+        ending = execution.ending
         adds = ending.counts and bool(execution.coverage & ~covered)
-        measured.append(MeasuredInput(found.name, scenario, ending, execution.replies, adds))
-        opening = first_message(scenario)
+        measured.append(MeasuredInput(found.name, ending, shared(reach), adds))
+        if ending is Ending.REFUSED_TO_START:
+            _check_launch(campaign, workers, found.scenario(campaign.subject))
         if ending is not Ending.FINISHED:
             problem = f"{ending}: {execution.detail}"
-            log.warning("a starting input did not finish", input=found.name, problem=problem)
+            if (unfinished := unfinished + 1) <= MAX_NAMED:
+                log.warning("a starting input did not finish", input=found.name, problem=problem)
         if not ending.counts:
             if execution.coverage & ~died_with:
                 died_with |= execution.coverage
+                scenario = found.scenario(campaign.subject)
                 campaign.keep_failure(Trace.of(execution, scenario_id(scenario)), scenario)
-        elif adds or (opening not in openings and len(openings) < MAX_OPENINGS):
+        elif adds or (len(openings) <= MAX_OPENINGS and opening not in openings):
             covered |= execution.coverage
             openings.add(opening)
-            chosen.append(scenario)
+            scenario = found.scenario(campaign.subject)
+            chosen.append(without_long_dead_end(scenario, execution.replies))
     campaign.executions += len(inputs)
-    served = False
-    for batch in workers.map([_Verify(batch) for batch in batches(chosen)]):
-        for replays in batch:
-            campaign.executions += len(replays.traces)
-            campaign.store(Find(replays), "starting")
-            served |= bool(replays.always) and replays.traces[0].ending is Ending.FINISHED
-    if not served:
+    if not _store(campaign, workers, chosen):
         raise CoachError(
             f"no starting input runs on this server ({problem}); `coach doctor` checks each step"
         )
     return measured
+
+
+def _play(
+    workers: Workers, inputs: Sequence[Input], log: FilteringBoundLogger
+) -> Iterator[tuple[Input, Execution, Reach, Message | None]]:
+    tasks = [_Measure(batch) for batch in batches(inputs)]
+    results = (result for batch in workers.map(tasks) for result in batch)
+    reported = time.monotonic()
+    for done, (found, result) in enumerate(zip(inputs, results, strict=True)):
+        if workers.interrupted:
+            raise KeyboardInterrupt
+        if time.monotonic() - reported > PROGRESS_SECONDS:
+            reported = time.monotonic()
+            log.info("measuring the baseline", played=done, inputs=len(inputs))
+        yield found, *result
+
+
+def _check_launch(campaign: Campaign, workers: Workers, refused: Scenario) -> None:
+    """A scenario may stop the server on purpose, but the baseline launch has to work."""
+    if refused.launch == campaign.subject.target.baseline():
+        (replay,) = workers.call(Play([Scenario(refused.launch)]))
+        said = replay.log.splitlines()[-QUOTED_LOG_LINES:]
+        headline = f"the server does not start with this config ({replay.detail})"
+        raise CoachError("\n  ".join([headline, *said]))
+
+
+def _store(campaign: Campaign, workers: Workers, scenarios: Sequence[Scenario]) -> bool:
+    """Whether the server served any of them in every replay."""
+    served = False
+    for batch in workers.map([_Verify(batch) for batch in batches(scenarios)]):
+        for replays in batch:
+            campaign.executions += len(replays.traces)
+            campaign.store(Find(replays), "starting")
+            served |= bool(replays.always) and replays.traces[0].ending is Ending.FINISHED
+    return served
 
 
 @frozen(eq=False)

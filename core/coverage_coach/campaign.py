@@ -3,7 +3,7 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from attrs import frozen
@@ -311,7 +311,9 @@ class Campaign:
                 Attempt(from_json(intervention, Intervention), from_json(verdict, Verdict)),
             )
 
-    def record_survey(self, gaps: Iterable[Gap]) -> None:
+    def record_survey(
+        self, gaps: Iterable[Gap], payoff: Callable[[Gap], int] = lambda gap: len(gap.claimed)
+    ) -> None:
         survey = self.ledger.append("surveys", run=self._run)
         rows = []
         for gap in gaps:
@@ -320,7 +322,7 @@ class Campaign:
             described = (
                 gap.arm,
                 self._blocker_id(blocker),
-                deficit.payoff,
+                payoff(gap),
                 json.dumps(gap.claimed),
             )
             rows.append((survey, deficit.id, *described))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from attrs import frozen
 
-from coverage_coach.baseline import starting_corpus
 from coverage_coach.composition import Composition
+from coverage_coach.corpus import starting_corpus
 from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
 from coverage_coach.execution import Ending, Execution
@@ -45,7 +45,7 @@ def examine(target: str, source: Path | None, build_arguments: Sequence[str]) ->
         return
     program = subject.program
     yield Check("build", True, f"{len(program.lines):,} lines, {len(program.arms):,} branches")
-    scenario = starting_corpus(composition, subject, ()).inputs[0].scenario
+    scenario = starting_corpus(composition, subject, ()).inputs[0].scenario(subject)
     with Workers(composition, subject, jobs=1) as workers:
         executions = workers.call(_Examine(scenario))
     for check in _judge(subject, *executions):

@@ -59,6 +59,9 @@ class Grammar(Protocol):
 
     def is_opening(self, message: Message) -> bool: ...
 
+    def dialect(self, opening: Message) -> str:
+        """The name of the protocol version that a client asks for; empty if there is none such."""
+
     def adapt(self, message: Message, opening: Message) -> Message:
         """The nearest message in that opening's dialect."""
 

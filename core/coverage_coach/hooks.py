@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from coverage_coach.bench import Bench, Candidates, Goal
     from coverage_coach.case import Case
     from coverage_coach.drivers import Subject
-    from coverage_coach.inputs import Exclusion, Input, MeasuredInput
+    from coverage_coach.inputs import Exclusion, Input, MeasuredInput, Skipped
     from coverage_coach.reader import CampaignReader
     from coverage_coach.records import Evidence, Intervention
     from coverage_coach.settings import Settings
@@ -26,7 +26,7 @@ def coach_start(settings: "Settings") -> None:
 
 
 @hookspec
-def coach_import(path: Path, subject: "Subject") -> "Iterable[Input] | None":
+def coach_import(path: Path, subject: "Subject") -> "Iterable[Input | Skipped] | None":
     """Read one `--corpus` path, or return None if it is not this importer's kind."""
 
 

@@ -9,13 +9,15 @@ from contextlib import ExitStack, contextmanager
 from attrs import evolve, frozen
 from structlog.typing import FilteringBoundLogger
 
-from coverage_coach.baseline import Diagnose, measure_baseline, starting_corpus
+from coverage_coach.baseline import Diagnose, measure_baseline
 from coverage_coach.campaign import Campaign
 from coverage_coach.clock import EXECUTION_SECONDS, budget_clock
 from coverage_coach.composition import Composition
+from coverage_coach.corpus import starting_corpus
 from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
 from coverage_coach.events import Observer, event_log
+from coverage_coach.exclusions import Exclusions
 from coverage_coach.inputs import Exclusion
 from coverage_coach.ledger import Ledger, writing
 from coverage_coach.reader import CampaignReader
@@ -60,7 +62,7 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
         exclusions = composition.collect(
             "coach_exclude", Exclusion, settings=settings, subject=subject
         )
-        excluded = {exclusion.line: (plugin, exclusion.reason) for plugin, exclusion in exclusions}
+        excluded = Exclusions(subject.program, exclusions)
         counting = settings.executions is not None
         with (
             Workers(composition, subject, settings.jobs, counting) as workers,
@@ -135,9 +137,13 @@ def _start(
         if corpus.id != ledger.value("SELECT corpus_id FROM campaign"):
             raise _started_otherwise(ledger, "from another corpus")
         return
+    for problem in corpus.describe_skipped():
+        campaign.keep_note(f"Skipped {problem}")
+        log.warning(f"skipped {problem}")
     log.info("measuring the baseline", inputs=len(corpus.inputs))
     measured = measure_baseline(campaign, workers, corpus.inputs, log)
     if settings.corpus:
+        corpus.write_list(ledger.folder, measured)
         for _, note in composition.collect("coach_review", str, inputs=measured, subject=subject):
             campaign.keep_note(note)
             log.info(note)

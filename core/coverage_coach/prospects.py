@@ -1,12 +1,13 @@
 """Turns the frontier into work: everything that is uncovered, or only the chosen regions."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from attrs import evolve
 
 from coverage_coach.agenda import Prospect
 from coverage_coach.campaign import Campaign
+from coverage_coach.exclusions import Exclusions, Ruling
 from coverage_coach.frontier import Frontier, Gap
 from coverage_coach.program import coverage_of
 from coverage_coach.records import Blocker, Deficit, Reason
@@ -22,14 +23,13 @@ ROUTES = 6
 
 
 class Prospector:
-    def __init__(self, campaign: Campaign, excluded: Mapping[int, tuple[str, str]]) -> None:
-        """`excluded` gives, for lines not to work on, the plugin that said so and its reason."""
+    def __init__(self, campaign: Campaign, excluded: Exclusions) -> None:
         self._program = campaign.subject.program
         self._maker = campaign.maker
         self._campaign = campaign
         self._excluded = excluded
         lines = campaign.diagnosis.lines
-        self._unwanted = {line for line in lines if lines[line].unreachable} | excluded.keys()
+        self._unwanted = {line for line in lines if lines[line].unreachable} | set(excluded.lines)
 
     def line_blocker(self, line: int) -> Blocker:
         return self._campaign.blocker_of(None, line)
@@ -53,15 +53,22 @@ class Prospector:
             else:
                 yield gap
 
-    def _exclusion(self, gap: Gap) -> tuple[str, str] | None:
-        """An excluded line that leads on to wanted ones still has to be reached."""
-        if not self._excluded or not self._unwanted.issuperset(gap.behind):
-            return None
-        program = self._program
-        guard = [] if gap.arm is None else [program.guards[program.arms[gap.arm].guard].line]
-        return next(
-            (self._excluded[line] for line in gap.behind or guard if line in self._excluded), None
-        )
+    def _exclusion(self, gap: Gap) -> Ruling | None:
+        return self._excluded.of_gap(gap, self._unwanted)
+
+    def skip_excluded_lines(self, wanted: Iterable[Gap]) -> None:
+        """Each gets its reason on record, also in the middle of a region."""
+        on_the_way = {gap.behind[0] for gap in wanted if gap.behind}
+        for line, (plugin, why) in self._excluded.lines.items():
+            if not self._campaign.frontier.lines[line] and line not in on_the_way:
+                deficit, blocker = self._maker.for_line(line), self.line_blocker(line)
+                self._campaign.skip(deficit, blocker, Reason.EXCLUDED, why, [plugin])
+
+    def payoff(self, gap: Gap) -> int:
+        """Its share of the uncovered lines, without those that are excluded."""
+        if self._exclusion(gap):
+            return 0
+        return sum(line not in self._excluded.lines for line in gap.claimed)
 
     def _prospect(self, gap: Gap, deficit: Deficit, value: float) -> Prospect:
         doorstep = 0

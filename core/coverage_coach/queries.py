@@ -202,7 +202,7 @@ def explain(ledger: Ledger, locations: Sequence[str]) -> list[Record]:
     rows = [_find_line(ledger, location) for location in locations]
     gaps = {
         line: gap
-        for gap in ledger.rows(f"SELECT * FROM gaps WHERE survey = {_NEWEST_SURVEY} AND payoff")
+        for gap in ledger.rows(f"SELECT * FROM gaps WHERE survey = {_NEWEST_SURVEY}")
         for line in json.loads(gap["lines"])
     }
     return [_explain(ledger, row, gaps.get(row["id"])) for row in rows]

@@ -1,7 +1,7 @@
 """Hands attempts to workers, and records what comes back."""
 
 import time
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 
 from attrs import evolve
 from structlog.typing import FilteringBoundLogger
@@ -14,6 +14,7 @@ from coverage_coach.clock import Clock
 from coverage_coach.composition import Composition
 from coverage_coach.confirmation import Confirm
 from coverage_coach.errors import CoachError
+from coverage_coach.exclusions import Exclusions
 from coverage_coach.prospects import Prospector, history_key
 from coverage_coach.records import Outcome, Reason, Repair, StopReason, Verdict
 from coverage_coach.workers import Workers
@@ -39,7 +40,7 @@ class Repairs:
         composition: Composition,
         workers: Workers,
         regions: Sequence[int] | None,
-        excluded: Mapping[int, tuple[str, str]],
+        excluded: Exclusions,
         seed: str,
         now: Clock,
         log: FilteringBoundLogger,
@@ -72,9 +73,9 @@ class Repairs:
     def survey(self) -> None:
         """Record the open deficits for the commands that read a campaign."""
         gaps = self._campaign.frontier.gaps()
-        self._campaign.record_survey(gaps)
+        self._campaign.record_survey(gaps, self._prospector.payoff)
         if self._regions is None:
-            list(self._prospector.worth_working_on(gaps))
+            self._prospector.skip_excluded_lines(self._prospector.worth_working_on(gaps))
 
     def _refresh(self) -> None:
         campaign, started = self._campaign, self._now()

@@ -107,10 +107,21 @@ def parse_scenario(content: bytes, grammar: Grammar, name: str) -> Scenario:
     return scenario
 
 
-def read_input(path: Path) -> bytes:
+def read_input(path: Path, limit: int = MAX_SCENARIO_BYTES) -> bytes:
+    """A file that a user has named. It may be a pipe, whose size nobody knows."""
     try:
-        if path.stat().st_size > MAX_SCENARIO_BYTES:
-            raise CoachError(f"{path}: larger than the limit of {MAX_SCENARIO_BYTES >> 20} MiB")
-        return path.read_bytes()
+        with path.open("rb") as file:
+            if path.stat().st_size > limit or len(content := file.read(limit + 1)) > limit:
+                raise CoachError(f"{path}: larger than the limit of {limit >> 20} MiB")
     except OSError as error:
         raise CoachError(f"{path}: {error.strerror}") from None
+    return content
+
+
+def read_text(path: Path, limit: int = MAX_SCENARIO_BYTES) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a BOM. Other bytes become surrogate escapes."""
+    content = read_input(path, limit)
+    try:
+        return content.decode(json.detect_encoding(content), "surrogateescape")
+    except UnicodeDecodeError:
+        raise CoachError(f"{path}: not a text file") from None

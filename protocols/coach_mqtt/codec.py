@@ -18,6 +18,7 @@ REMAINING = "remaining_length"
 OVERRIDES = "overrides"
 
 _NONE: Mapping[str, int] = {}
+_DIALECTS = {3: "3.1 (level 3)", 4: "3.1.1 (level 4)", 5: "5 (level 5)"}
 
 
 def values(message: Message) -> Mapping[str, Value]:
@@ -47,6 +48,10 @@ def _connect_level(packet: bytes) -> int | None:
             reader.take(reader.integer(2))
             return reader.integer(1) & 0x7F
     return None
+
+
+def dialect(opening: Message) -> str:
+    return _DIALECTS.get(_connect_level(encode(opening)) or 0, "")
 
 
 def kind_of(packet: bytes) -> str:

@@ -13,6 +13,7 @@ class Mqtt:
     port = 1883
 
     encode = staticmethod(codec.encode)
+    dialect = staticmethod(codec.dialect)
     check = staticmethod(inspection.check)
     describe = staticmethod(inspection.describe)
     fields = staticmethod(inspection.fields)

@@ -19,7 +19,8 @@ class Limits:
 
 
 #: The slowest honest turn of a native server, a TLS start-up, takes some tens of milliseconds.
-SEARCH = Limits(busy_seconds=0.25, asleep_seconds=0.3, play_seconds=20)
+#: A server that talks to itself without end is never slow in any one turn.
+SEARCH = Limits(busy_seconds=0.25, asleep_seconds=0.3, play_seconds=1)
 #: A verdict is worth waiting for, and a sanitizer slows everything down.
 REPLAY = Limits(busy_seconds=3, asleep_seconds=2, play_seconds=60)
 #: An interpreter under a coverage tool takes seconds to start.

@@ -120,6 +120,10 @@ class Number(Shape):
     def check(self, value: Value, path: str) -> None:
         data.check_integer(value, path, self.maximum)
 
+    def tidy(self, value: Value) -> Value:
+        # The same field may have had more bits at another protocol level.
+        return min(value, self.maximum) if type(value) is int else value
+
     def leaves(self, value: Value, path: str, writer: Writer) -> Iterable[Leaf]:
         if self.size:
             return (Leaf(path, value, self.size),)

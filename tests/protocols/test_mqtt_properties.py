@@ -85,6 +85,13 @@ def test_mutation_is_sound_and_leaves_its_input_alone(message, rng):
     assert sum(mutant != message for mutant in mutants) >= 12
 
 
+def test_every_defect_can_move_to_another_level():
+    for opening, other in ((V3, V5), (V5, V3)):
+        for message in {each.kind: each for each in MQTT.catalogue(opening)}.values():
+            for defect in MQTT.malformations(message):
+                assert_sound(MQTT.adapt(defect, other))
+
+
 @settings(seeded, max_examples=40)
 @given(messages())
 def test_sweeps_are_sound_and_never_repeat(message):

@@ -111,11 +111,13 @@ class Agenda:
         self._follow_yield = follow_yield
         self._progress: defaultdict[Hashable, _Progress] = defaultdict(_Progress)
         self._kinds: defaultdict[str, _Kind] = defaultdict(_Kind)
-        self._unserved: set[str] = set()
+        self._unserved = set(subject.cannot)
         self._order = itertools.count()
         self._now = 0.0
         #: Prospects for which no builder serves any planned intervention. The caller empties it.
         self.unserved: list[tuple[Prospect, list[Item]]] = []
+        #: Likewise, first choices that the target cannot run. Other interventions are still tried.
+        self.impossible: list[tuple[Prospect, Item]] = []
 
     def remember(self, key: Hashable, attempt: Attempt) -> None:
         """Take account of an attempt from an earlier run."""
@@ -157,6 +159,9 @@ class Agenda:
             item.intervention = intervention
             progress.planned[key] = item
             self._enqueue(item)
+        first = max(progress.planned.values(), key=lambda i: i.intervention.weight, default=None)
+        if first and first.intervention.kind in self._subject.cannot:
+            self.impossible.append((prospect, first))
         self._note_if_unserved(progress)
 
     def _enqueue(self, item: Item) -> None:

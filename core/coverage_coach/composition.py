@@ -174,6 +174,8 @@ class Composition:
     @property
     def grammar(self) -> Grammar:
         grammar: Grammar = _load("protocol", self._drivers["protocol"])()
+        if dialects := getattr(self.target, "dialects", ()):
+            grammar = grammar.speaking(dialects)
         return grammar
 
     @property

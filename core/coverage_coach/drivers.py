@@ -11,7 +11,7 @@ from attrs import evolve, field, frozen
 from coverage_coach.execution import Execution, Watch
 from coverage_coach.grammar import Grammar, Hints
 from coverage_coach.program import Coverage, Program, Source
-from coverage_coach.scenario import File, Launch, Option, Scenario, Tls
+from coverage_coach.scenario import File, Framing, Launch, Option, Scenario, Tls
 
 if TYPE_CHECKING:
     import numpy as np
@@ -39,6 +39,12 @@ class Build:
     variables: Mapping[str, str] = field(factory=dict)
     #: Whether a copy made by fork() works: one thread, and an event loop that survives it.
     forkable: bool = False
+    #: Whether `search` can play again without starting again, for a server that is slow to start.
+    #: If COACH_NEXT_PLAY is set, it does not exit after a play: it writes its coverage and calls
+    #: access() on that path, which returns when the next play is to begin.
+    warm: bool = False
+    #: Options that the server itself listed when it was built, if its comparisons cannot be seen.
+    option_names: tuple[str, ...] = ()
 
 
 @frozen
@@ -51,6 +57,8 @@ class Setup:
     tls: Tls | None = None
     #: Whether the server then dials `PEER_PORT`.
     dials: bool = False
+    #: What clients must then wrap around their messages.
+    framing: Framing | None = None
 
 
 class Target(Protocol):
@@ -62,6 +70,9 @@ class Target(Protocol):
     `claim(argument)`, which returns a target or None; `NAME@VERSION` is offered to NAME alone.
     A target may also have `argument`, the spelling that a campaign records, and `plugins` and
     `without`, a choice of plugins that the command line overrides.
+
+    One that cannot do everything says so with `dialects`, the versions of the protocol that it
+    speaks, and `cannot`, which maps each kind of repair that it cannot run to the reason.
     """
 
     #: The names of the drivers to compose it with.
@@ -73,7 +84,7 @@ class Target(Protocol):
     roots: Mapping[str, Sequence[str]]
     #: The signals to which it does more than die.
     signals: Sequence[str]
-    #: Which of FILE, RESTART, PEER, TLS, MODULE and SOCKET (more listeners) `setup` can give.
+    #: Which of FILE, RESTART, PEER, TLS, FRAMING, MODULE and SOCKET (more listeners) it can set up.
     facilities: Sequence[Source]
     #: The formats that `side_file` can write.
     file_formats: Sequence[str]
@@ -146,6 +157,11 @@ class Subject:
     reader: CoverageReader
     build: Build
     program: Program
+
+    @property
+    def cannot(self) -> Mapping[str, str]:
+        """The kinds of repair that the target cannot run, each with the reason."""
+        return getattr(self.target, "cannot", {})
 
     def launched_with(self, launch: Launch) -> "Subject":
         """The same server, with the user's own launch as that of the baseline harness."""

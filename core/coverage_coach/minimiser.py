@@ -114,8 +114,11 @@ class Minimiser:
                 yield from (Wait(short) for short in (2, 60, 3600) if short < step.seconds)
             case Close(how="reset"):
                 yield Close(step.connection)
-            case Open() if step.listener:
-                yield evolve(step, listener=0)
+            case Open(framing=framing):
+                if step.listener:
+                    yield evolve(step, listener=0)
+                if framing and framing.frames:
+                    yield evolve(step, framing=evolve(framing, frames=framing.frames[:-1]))
 
 
 def _is_frame(step: Step, steps: tuple[Step, ...]) -> bool:

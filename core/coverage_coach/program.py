@@ -48,6 +48,7 @@ class Source(StrEnum):
     RESTART = "restart"  # state that an earlier process saved
     PEER = "peer"  # a connection that the server made
     TLS = "tls"
+    FRAMING = "framing"  # a PROXY header or WebSocket frames around the messages
     MODULE = "module"
     CALL = "call"  # the failure of a library call; name: the function
 

@@ -118,6 +118,7 @@ class Repair(StrEnum):
     SUPPLY_FILE = "supply a file"
     PLAY_PEER = "play a peer"
     USE_TLS = "use TLS"
+    FRAME = "frame a connection"
     LOAD_MODULE = "load a module"
     INJECT_FAULT = "inject a fault"
     COMBINE = "combine two scenarios"
@@ -168,12 +169,13 @@ class Reason(StrEnum):
     UNREACHABLE = "unreachable"
     NO_BUILDER = "no builder"
     EXCLUDED = "excluded"
+    UNSUPPORTED = "the target cannot"
 
     @property
     def outcome(self) -> Outcome:
         if self is Reason.REACHED:
             return Outcome.ACCEPTED
-        skipped = self is Reason.CLOSED_BY_OTHER or self in LEFT_OPEN
+        skipped = self in (Reason.CLOSED_BY_OTHER, Reason.UNSUPPORTED) or self in LEFT_OPEN
         return Outcome.SKIPPED if skipped else Outcome.REJECTED
 
 

@@ -179,6 +179,13 @@ class Repairs:
         self._workers.submit(order)
 
     def _skip_unserved(self) -> None:
+        while self._agenda.impossible:
+            prospect, item = self._agenda.impossible.pop()
+            kind = item.intervention.kind
+            why = f"{kind}, as {self._campaign.subject.cannot[kind]}"
+            self._campaign.skip(
+                prospect.deficit, prospect.blocker, Reason.UNSUPPORTED, why, [item.planner]
+            )
         while self._agenda.unserved:
             prospect, items = self._agenda.unserved.pop()
             kinds = ", ".join(dict.fromkeys(item.intervention.kind for item in items))

@@ -65,6 +65,18 @@ class Tls:
 
 
 @frozen
+class Framing:
+    """What a client wraps around its messages. The server runs after each piece."""
+
+    #: Sent first, before any TLS, as a PROXY header is.
+    header: bytes = b""
+    #: An HTTP request. With one, each later send is a binary WebSocket frame.
+    upgrade: str = ""
+    #: Sent as they are after the upgrade, such as pings or frames that break the rules.
+    frames: tuple[bytes, ...] = ()
+
+
+@frozen
 class Step:
     """One action. After each, the server runs until it has nothing left to do.
 
@@ -86,6 +98,7 @@ class Open(ConnectionStep):
     kind = "open"
     listener: int = 0
     tls: Tls | None = None
+    framing: Framing | None = None
 
 
 @frozen

@@ -17,6 +17,7 @@ REPAIRS_FOR: dict[Source, tuple[Repair, ...]] = {
     Source.RESTART: (Repair.RESTART,),
     Source.PEER: (Repair.PLAY_PEER,),
     Source.TLS: (Repair.USE_TLS,),
+    Source.FRAMING: (Repair.FRAME,),
     Source.MODULE: (Repair.LOAD_MODULE,),
     Source.CALL: (Repair.INJECT_FAULT,),
 }

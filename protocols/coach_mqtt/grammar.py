@@ -30,6 +30,11 @@ class Mqtt:
     peer_conversation = staticmethod(peer.peer_conversation)
     answers = staticmethod(peer.answers)
 
+    def speaking(self, dialects: Sequence[str]) -> "Mqtt":
+        from coach_mqtt.dialects import NarrowMqtt
+
+        return NarrowMqtt(dialects)
+
     def default_corpus(self) -> Sequence[bytes]:
         return [codec.encode(catalogue.plain("CONNECT", 4))]
 

@@ -4,7 +4,7 @@ from coach_plugins.builders.repertoire import walk_for
 from coach_plugins.repairs import REPAIRS_FOR
 from coverage_coach import Bench, Candidates, Intervention, Source, hookimpl
 
-_FACILITIES = (Source.FILE, Source.RESTART, Source.PEER, Source.TLS, Source.MODULE)
+_FACILITIES = (Source.FILE, Source.RESTART, Source.PEER, Source.TLS, Source.FRAMING, Source.MODULE)
 
 
 @hookimpl

@@ -97,7 +97,10 @@ class Manual:
         unknown_flag = yield _try(evolve(base, arguments=(*base.arguments, PROBE)), _WATCH)
         plain = yield _try(base, _WATCH)
         named: dict[Source, list[str]] = {
-            Source.OPTION: list(words_compared_with(PROBE, unknown_option)),
+            Source.OPTION: [
+                *words_compared_with(PROBE, unknown_option),
+                *site.bench.subject.build.option_names,
+            ],
             Source.FLAG: list(words_compared_with(PROBE, unknown_flag)),
             Source.VARIABLE: [lookup.name for lookup in plain.lookups if lookup.kind == "variable"],
         }
@@ -134,6 +137,11 @@ class Manual:
         for value in dict.fromkeys((*usage.words, *TRIAL_VALUES)):
             if value not in usage.valid:
                 yield from self._check(site, name, usage, value)
+        if not usage.valid and not usage.words:
+            # A parser whose comparisons cannot be seen may want a truth value.
+            for value in ("true", "false"):
+                yield from self._check(site, name, usage, value)
+            usage.words = list(usage.valid)
         self.usages[name] = usage
         good = Option(name, usage.valid[0] if usage.valid else PROBE)
         yield _try(self._launch(site, usage, good, good))

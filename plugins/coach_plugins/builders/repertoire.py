@@ -53,6 +53,7 @@ MOVES: dict[str, Moves] = {
         options.set_any_option: 1.5,
     },
     Repair.USE_TLS: {facilities.use_tls: 5, files.change_file: 1, options.set_any_option: 1},
+    Repair.FRAME: {facilities.frame: 5, harness.split: 1},
     Repair.LOAD_MODULE: {facilities.load_module: 4, options.reword_option: 1},
     Repair.COMBINE: {combining.combine_with_writer: 5, combining.combine_with_any: 1},
 }
@@ -94,6 +95,7 @@ EVERYTHING = mixture(
         Repair.SUPPLY_FILE: 1.5,
         Repair.PLAY_PEER: 1,
         Repair.USE_TLS: 0.2,
+        Repair.FRAME: 0.5,
         Repair.LOAD_MODULE: 0.8,
         Repair.COMBINE: 3,
     },

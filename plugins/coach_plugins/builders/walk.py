@@ -5,7 +5,16 @@ from collections.abc import Callable, Generator, Mapping
 from attrs import evolve
 
 from coach_plugins.builders.site import Lead, Site
-from coverage_coach import Candidate, Candidates, Execution, Scenario
+from coverage_coach import (
+    Candidate,
+    Candidates,
+    Execution,
+    Reconfigure,
+    Repair,
+    Restart,
+    Scenario,
+    Wait,
+)
 
 #: One change, or None where it does not apply.
 Move = Callable[[Site, Lead], Scenario | None]
@@ -18,6 +27,13 @@ RUN_LENGTH = 5
 FRESH_WITNESS_CHANCE = 0.3
 #: Moves in a row that do not apply, after which the walk has nowhere to go.
 MAX_MISFIRES = 60
+
+#: Steps that many moves add, and that a target may be unable to run.
+_REPAIR_OF: Mapping[type, str] = {
+    Wait: Repair.WAIT,
+    Restart: Repair.RESTART,
+    Reconfigure: Repair.RELOAD,
+}
 
 
 def observe(site: Site) -> Generator[Candidate, Execution, Lead]:
@@ -35,6 +51,9 @@ def apply(site: Site, lead: Lead, moves: Moves) -> Lead | None:
         or len(changed.steps) > MAX_STEPS
         or len(changed.launch.options) > MAX_OPTIONS
     ):
+        return None
+    cannot = site.bench.subject.cannot
+    if cannot and any(_REPAIR_OF.get(type(step)) in cannot for step in changed.steps):
         return None
     same_steps = len(changed.steps) == len(lead.scenario.steps)
     return evolve(lead, scenario=changed, focus=lead.focus if same_steps else ())

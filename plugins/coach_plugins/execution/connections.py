@@ -18,6 +18,7 @@ from socket import (
 )
 from typing import TYPE_CHECKING
 
+from coach_plugins.framing import WebSocketEnd
 from coverage_coach import Tls
 
 if TYPE_CHECKING:
@@ -28,7 +29,17 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
 class Connection:
-    __slots__ = ("fd", "identity", "name", "received", "socket", "stalled", "tls", "unsent")
+    __slots__ = (
+        "fd",
+        "identity",
+        "name",
+        "received",
+        "socket",
+        "stalled",
+        "tls",
+        "unsent",
+        "websocket",
+    )
 
     def __init__(
         self, name: str, end: socket, identity: int, tls: Tls | None, accepted: bool
@@ -38,6 +49,7 @@ class Connection:
         self.identity = identity
         self.stalled = False
         self.received = self.unsent = b""
+        self.websocket: WebSocketEnd | None = None
         self.tls: TlsEndpoint | None = None
         if tls:
             from coach_plugins import tls as plugin

@@ -13,6 +13,7 @@ from coach_plugins.execution.observation import Observer
 from coach_plugins.execution.player import Player
 from coach_plugins.execution.resident import ResidentServer
 from coach_plugins.execution.server import Server, ToolFailure
+from coach_plugins.execution.warm import WarmServer
 from coach_plugins.execution.workspace import Workspace
 from coverage_coach import Ending, Execution, Meter, Scenario, Subject, Watch
 
@@ -118,6 +119,8 @@ class LockstepExecutor:
         if resident:
             traits = Trait.RESIDENT | Trait.WARM_TLS if warm_tls else Trait.RESIDENT
             return self._server(ResidentServer, command, meter, traits, limits.SEARCH)
+        if self._subject.build.warm:
+            return self._server(WarmServer, command, meter, Trait.INTERPRETED, limits.REPLAY)
         if meter.spans:
             return self._server(Server, command, meter, Trait(0), limits.SEARCH)
         return self._server(Server, command, meter, Trait.INTERPRETED, limits.INTERPRETED)

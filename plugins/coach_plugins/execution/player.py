@@ -15,6 +15,7 @@ from coach_plugins.execution.launches import PreparedLaunch, checked
 from coach_plugins.execution.limits import Overtime
 from coach_plugins.execution.server import Server, ToolFailure
 from coach_plugins.execution.workspace import Workspace
+from coach_plugins.framing import WebSocketEnd, frame
 from coverage_coach import (
     START_UP,
     Accept,
@@ -22,6 +23,7 @@ from coverage_coach import (
     CoachError,
     Ending,
     Fault,
+    Framing,
     Open,
     Reconfigure,
     Reply,
@@ -169,6 +171,8 @@ class Player:
             data = b"".join(parts)
             if connection.tls and not (data := connection.tls.feed(data)):
                 continue
+            if connection.websocket and not (data := connection.websocket.feed(data)):
+                continue
             connection.received += data
             replies.append(Reply(step, connection.name, data))
         for connection in closed:
@@ -213,7 +217,20 @@ class Player:
         self._readable.register(connection.fd, select.POLLIN)
         if step.tls:
             self._may_have_unsent = True
+        if type(step) is Open and step.framing:
+            self._begin_framing(connection, step.framing)
+        else:
+            self._turn()
+
+    def _begin_framing(self, connection: Connection, framing: Framing) -> None:
+        connection.unsent = framing.header
+        self._may_have_unsent = True
         self._turn()
+        if framing.upgrade:
+            connection.websocket = WebSocketEnd()
+            for piece in (framing.upgrade.encode(errors="replace"), *framing.frames):
+                if connection.name in self._named:
+                    self._transmit(connection, piece)
 
     def _connect(self, step: Open) -> None:
         if self._server.running and 0 <= step.listener < self._board.listener_count:
@@ -245,6 +262,8 @@ class Player:
             data = encode(message, connection.received)
         else:
             data = b"".join(encode(message, connection.received, n) for n in range(step.times))
+        if connection.websocket:
+            data = frame(data)
         if 0 < step.split_at < len(data):
             self._transmit(connection, data[: step.split_at])
             data = data[step.split_at :]

@@ -9,7 +9,7 @@ DOUBT_AFTER = 3
 
 _OTHER_RUNGS = (
     *(Repair.SET_FIELD, Repair.CHANGE_OPENING, Repair.INSERT_MESSAGES, Repair.ADD_CLIENT),
-    *(Repair.WAIT, Repair.SET_OPTION, Repair.COMBINE, Repair.INJECT_FAULT),
+    *(Repair.WAIT, Repair.SET_OPTION, Repair.COMBINE, Repair.INJECT_FAULT, Repair.FRAME),
 )
 
 

@@ -51,6 +51,8 @@ def set_up(site: Site, scenario: Scenario, setup: Setup) -> Scenario:
         if len(known) < MAX_REMEMBERED:
             known.update(dict.fromkeys(setup.files, setup.tls))
         steps = over(setup.tls, steps)
+    if setup.framing:
+        steps = tuple(evolve(s, framing=setup.framing) if type(s) is Open else s for s in steps)
     return Scenario(launch, steps)
 
 
@@ -79,6 +81,10 @@ def supply_files(site: Site, lead: Lead) -> Scenario | None:
 
 def use_tls(site: Site, lead: Lead) -> Scenario | None:
     return switch_on(site, lead, Source.TLS)
+
+
+def frame(site: Site, lead: Lead) -> Scenario | None:
+    return switch_on(site, lead, Source.FRAMING)
 
 
 def load_module(site: Site, lead: Lead) -> Scenario | None:

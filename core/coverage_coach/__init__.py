@@ -10,6 +10,7 @@ from coverage_coach.drivers import (
     CoverageReader,
     Executor,
     Meter,
+    Sanitized,
     Setup,
     Subject,
     Target,
@@ -17,6 +18,7 @@ from coverage_coach.drivers import (
 from coverage_coach.errors import CoachError
 from coverage_coach.execution import (
     START_UP,
+    Address,
     Call,
     Comparison,
     Ending,
@@ -100,6 +102,7 @@ __all__ = [
     "PEER_PORT",
     "START_UP",
     "Accept",
+    "Address",
     "Analyser",
     "Arm",
     "Attempt",
@@ -166,6 +169,7 @@ __all__ = [
     "Repair",
     "Reply",
     "Restart",
+    "Sanitized",
     "Scenario",
     "Send",
     "Settings",

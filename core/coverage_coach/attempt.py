@@ -27,6 +27,8 @@ MAX_SECONDS = 8.0
 MINIMISE_ACCEPTED, MINIMISE_KEPT = 80, 24
 MINIMISE_SECONDS = 2.0
 SHOWN_OPERANDS = 3
+#: Enough to get past the C library's own frames above an abort.
+TELLING_FRAMES = 10
 
 
 @frozen
@@ -205,7 +207,10 @@ class _Attempt:
 
     def _note_failure(self, scenario: Scenario, execution: Execution) -> None:
         died_with = self.shop.died_with
-        if execution.coverage & ~died_with[execution.ending] or not died_with[execution.ending]:
+        # A bug of order, such as a use after free, runs nothing new but dies somewhere new.
+        place = execution.ending, scenario.injects_fault, *execution.stack[1:TELLING_FRAMES]
+        if execution.coverage & ~died_with[execution.ending] or place not in self.shop.died_at:
+            self.shop.died_at.add(place)
             died_with[execution.ending] |= execution.coverage
             identity = scenario_id(scenario)
             self.report.scenarios[identity] = scenario

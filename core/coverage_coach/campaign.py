@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from attrs import frozen
 
-from coverage_coach.attempt import Find
+from coverage_coach.attempt import Find, Report
 from coverage_coach.bench import Attempt, Entry
 from coverage_coach.control import nearest_arms
 from coverage_coach.deficits import DeficitMaker, source_lines
@@ -159,6 +159,10 @@ class Campaign:
         self.ledger.append(
             "failures", execution=trace.id, run=self._run, seconds=round(self.seconds, 3)
         )
+
+    def keep_attempt(self, planner: str, report: Report, accepted: bool, new_lines: int) -> None:
+        row = (planner, report.builder, accepted, new_lines, report.executions, report.seconds)
+        self.ledger.extend("attempts", 7, [(self._run, *row)])
 
     def _blocker_id(self, blocker: Blocker) -> int:
         if (identity := self._blocker_ids.get(blocker)) is None:

@@ -5,10 +5,19 @@
 
 from coverage_coach.cli import options
 from coverage_coach.cli.running import CHECK_FAILED
-from coverage_coach.cli.text import counted, decision, dialogue, explanations, listing, table
+from coverage_coach.cli.text import (
+    command_line,
+    counted,
+    decision,
+    dialogue,
+    explanations,
+    listing,
+    table,
+)
 
 __all__ = [
     "CHECK_FAILED",
+    "command_line",
     "counted",
     "decision",
     "dialogue",

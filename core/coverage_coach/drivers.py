@@ -1,6 +1,6 @@
 """The plugins of which a run has exactly one: target, coverage reader, analyser and executor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 from random import Random
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from attrs import evolve, field, frozen
 
+from coverage_coach.errors import CoachError
 from coverage_coach.execution import Execution, Watch
 from coverage_coach.grammar import Grammar, Hints
 from coverage_coach.program import Coverage, Program, Source
@@ -16,6 +17,15 @@ from coverage_coach.scenario import File, Framing, Launch, Option, Scenario, Tls
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+
+@frozen
+class Sanitized:
+    """The same server, built with sanitizers. Its coverage is not measured."""
+
+    binary: Path
+    #: The sanitizers' options, with which any report ends the server.
+    variables: Mapping[str, str]
 
 
 @frozen
@@ -45,6 +55,13 @@ class Build:
     warm: bool = False
     #: Options that the server itself listed when it was built, if its comparisons cannot be seen.
     option_names: tuple[str, ...] = ()
+    #: Builds it with the named sanitizers, or finds that in the cache. None if it cannot be done.
+    sanitize: Callable[[Sequence[str]], Sanitized] | None = field(default=None, eq=False)
+
+    def sanitized(self, sanitizers: Sequence[str]) -> Sanitized:
+        if self.sanitize is None:
+            raise CoachError("this target cannot be built with sanitizers")
+        return self.sanitize(sanitizers)
 
 
 @frozen
@@ -168,6 +185,10 @@ class Subject:
         target = copy(self.target)
         target.baseline = lambda: launch  # type: ignore[method-assign]
         return evolve(self, target=target)
+
+    def with_variables(self, variables: Mapping[str, str]) -> "Subject":
+        build = evolve(self.build, variables={**self.build.variables, **variables})
+        return evolve(self, build=build)
 
 
 class Executor(Protocol):

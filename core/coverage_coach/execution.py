@@ -81,6 +81,15 @@ class Reply(NamedTuple):
     data: bytes
 
 
+class Address(NamedTuple):
+    """An instruction in an executable or a library, numbered as in that file."""
+
+    file: str
+    offset: int
+    #: The function around it, if the file exports that.
+    symbol: str = ""
+
+
 @frozen
 class Execution:
     ending: Ending
@@ -97,3 +106,5 @@ class Execution:
     detail: str = ""
     #: What the server printed. Replays have it; searches do not.
     log: str = ""
+    #: Where it crashed, innermost first. For a time-out, the calls that were not returning.
+    stack: Sequence[Address] = ()

@@ -60,6 +60,12 @@ class Grammar(Protocol):
     def describe(self, message: Message) -> str:
         """One short line, without secrets."""
 
+    def essence(self, message: Message) -> Message | None:
+        """What a regression test may assert of a server's message, if anything.
+
+        That leaves out whatever varies with the server's version, the time or chance.
+        """
+
     def is_opening(self, message: Message) -> bool: ...
 
     def dialect(self, opening: Message) -> str:

@@ -72,6 +72,9 @@ def coach_start_worker() -> None:
 
 @hookspec
 def coach_finish(
-    campaign: "CampaignReader", settings: "Settings", subject: "Subject"
+    campaign: "CampaignReader", settings: "Settings", subject: "Subject", deadline: float
 ) -> Iterable[str] | None:
-    """Work on what a run has recorded. Gives sentences for the run's summary."""
+    """Work on what a run has recorded. Gives sentences for the run's summary.
+
+    The budget ends at `deadline`, on the clock of `time.monotonic`.
+    """

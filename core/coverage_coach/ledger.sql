@@ -70,6 +70,42 @@ CREATE TABLE failures (
     run INTEGER NOT NULL REFERENCES runs,
     seconds REAL NOT NULL
 );
+-- What triage has made of the failures and, under sanitizers, of the corpus. It starts again when
+-- the sanitizers change. A later row with the same id stands for a better account of one bug.
+CREATE TABLE triages (id INTEGER PRIMARY KEY, sanitizers TEXT NOT NULL);  -- JSON
+CREATE TABLE examinations (
+    triage INTEGER NOT NULL REFERENCES triages,
+    scenario TEXT NOT NULL REFERENCES scenarios,
+    findings TEXT NOT NULL,         -- JSON: the ids of those that it shows
+    dismissal TEXT NOT NULL,        -- why a failure is no finding
+    PRIMARY KEY (triage, scenario)
+);
+CREATE TABLE findings (
+    number INTEGER PRIMARY KEY,
+    triage INTEGER NOT NULL REFERENCES triages,
+    id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    scenario TEXT NOT NULL REFERENCES scenarios,
+    sanitizers TEXT NOT NULL,       -- JSON: those that it takes to show it
+    seconds REAL NOT NULL,          -- when the campaign first met it
+    replays INTEGER NOT NULL,
+    reproduced INTEGER NOT NULL,
+    withdrawn INTEGER NOT NULL,     -- it has turned out to be another finding, or none
+    record TEXT NOT NULL
+);
+CREATE VIEW current_findings AS SELECT * FROM findings WHERE NOT withdrawn AND number IN (
+    SELECT max(number) FROM findings WHERE triage = (SELECT max(id) FROM triages) GROUP BY id
+);
+-- What each intervention cost and gained.
+CREATE TABLE attempts (
+    run INTEGER NOT NULL REFERENCES runs,
+    planner TEXT NOT NULL,
+    builder TEXT NOT NULL,
+    accepted INTEGER NOT NULL,
+    new_lines INTEGER NOT NULL,
+    executions INTEGER NOT NULL,
+    seconds REAL NOT NULL
+);
 -- Totals come from these scenarios alone.
 CREATE TABLE corpus (
     id INTEGER PRIMARY KEY,

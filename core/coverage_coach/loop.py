@@ -31,6 +31,8 @@ from coverage_coach.workers import Workers
 DIAGNOSE_PROBE_SECONDS, RUN_PROBE_SECONDS, RUN_PROBE_SHARE = 20.0, 2.0, 0.05
 #: Kept back from the budget for what plugins do at the end, such as writing the report.
 FINISHING_SECONDS, FINISHING_SHARE = 3.0, 0.03
+#: Kept back as well for replaying the corpus under sanitizers, which are slow.
+SANITIZING_SECONDS, SANITIZING_SHARE = 180.0, 0.3
 #: Kept back for the last survey.
 CLOSING_SECONDS = 0.4
 
@@ -57,6 +59,9 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
         subject = _with_baseline_launch(
             composition.subject(settings.source, settings.build_arguments), settings, ledger
         )
+        if settings.sanitize:
+            log.info("building", sanitizers=",".join(settings.sanitize))
+            subject.build.sanitized(settings.sanitize)
         started = time.monotonic()
         regions = _chosen_lines(composition, subject, settings)
         exclusions = composition.collect(
@@ -75,6 +80,8 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
                 deadline = now() + settings.budget
             else:
                 reserve = min(FINISHING_SECONDS, FINISHING_SHARE * settings.budget)
+                if settings.sanitize:
+                    reserve += min(SANITIZING_SECONDS, SANITIZING_SHARE * settings.budget)
                 deadline = started + settings.budget - reserve - CLOSING_SECONDS
             plugins = [plugin.name for plugin in composition.describe() if plugin.active]
             seed = f"{settings.seed}/{campaign.begin_run(settings, plugins)}"
@@ -86,7 +93,12 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
             campaign.end_run(reason)
         log.info("stopped", reason=reason, **campaign.totals())
         said = composition.collect(
-            "coach_finish", str, campaign=CampaignReader(ledger), settings=settings, subject=subject
+            "coach_finish",
+            str,
+            campaign=CampaignReader(ledger),
+            settings=settings,
+            subject=subject,
+            deadline=started + settings.budget,
         )
     lines = subject.program.lines
     still_open = (str(lines[line]) for line in regions or () if not campaign.frontier.lines[line])

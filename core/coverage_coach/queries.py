@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from coverage_coach.errors import CoachError
+from coverage_coach.figures import figures
 from coverage_coach.ledger import Ledger
 from coverage_coach.records import LEFT_OPEN, Outcome, Reason
 from coverage_coach.regions import match_file, not_executable, split_location, unknown_name
@@ -57,6 +58,7 @@ def status(ledger: Ledger) -> Record:
         "seconds": last["seconds"],
         "stop_reason": stop_reason(ledger),
         "failures": ledger.value("SELECT count(*) FROM failures"),
+        **figures(ledger),
         "notes": [text for (text,) in ledger.rows("SELECT text FROM notes")],
         "predictions": {name: {"lines": n, "closed": closed} for name, n, closed in by_class},
         "confusion": confusion,

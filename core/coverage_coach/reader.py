@@ -1,11 +1,11 @@
 """A campaign as commands, exporters and other plugins read it."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, get_args
 
 from attrs import evolve, frozen
 
@@ -15,16 +15,19 @@ from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
 from coverage_coach.grammar import Grammar
 from coverage_coach.lab import Lab
-from coverage_coach.ledger import Ledger, reading, unpack
+from coverage_coach.ledger import Ledger, reading, unpack, writing
 from coverage_coach.program import Coverage, Program
 from coverage_coach.queries import Record
 from coverage_coach.rungs import Ladder
 from coverage_coach.scenario import Launch, Scenario
-from coverage_coach.serial import digest, from_json
+from coverage_coach.scenario_file import format_scenario
+from coverage_coach.serial import digest, from_json, scenario_id, to_json
 from coverage_coach.settings import Settings
 
 if TYPE_CHECKING:
     from coverage_coach.composition import Composition
+
+TriageTable = Literal["triages", "examinations", "findings"]
 
 
 @frozen
@@ -83,6 +86,22 @@ class CampaignReader:
         return from_json(
             self._ledger.value("SELECT record FROM scenarios WHERE id = ?", identity), Scenario
         )
+
+    def keep_scenario(self, scenario: Scenario, as_file: bool = False) -> str:
+        """Make a scenario known by its id, for `coach replay`. It adds nothing to the totals."""
+        identity = scenario_id(scenario)
+        self._ledger.append("scenarios", id=identity, record=to_json(scenario))
+        if as_file and not (path := self._ledger.scenario_path(identity)).exists():
+            path.write_text(format_scenario(scenario))
+        return identity
+
+    def keep_triage(self, table: TriageTable, rows: Iterable[Mapping[str, object]]) -> None:
+        """Add rows and commit. It takes a campaign that is open for writing."""
+        if table not in get_args(TriageTable):
+            raise ValueError(f"only the core writes to {table}")
+        for row in rows:
+            self._ledger.append(table, **row)
+        self._ledger.commit()
 
     def execution(self, identity: str) -> StoredExecution | None:
         row = self._ledger.row(
@@ -154,7 +173,11 @@ class CampaignReader:
 
 
 @contextmanager
-def open_campaign(folder: Path) -> Iterator[CampaignReader]:
-    """One consistent view, even while a run adds to the campaign."""
+def open_campaign(folder: Path, write: bool = False) -> Iterator[CampaignReader]:
+    """One consistent view, even while a run adds to the campaign. A writer has it to itself."""
     with reading(folder) as ledger:
+        if not write:
+            yield CampaignReader(ledger)
+            return
+    with writing(folder) as ledger:
         yield CampaignReader(ledger)

@@ -226,11 +226,13 @@ class Repairs:
             ):
                 campaign.decide(deficit, prospect.blocker, each, intervention, plugins)
                 self._verdicts[each.outcome] += 1
-        worth = 0.0
+        worth, lines_before = 0.0, campaign.frontier.lines.count(1)
         for find in report.finds:
             if find.replays.id == winner or campaign.adds_coverage(find.replays):
                 aimed_at = deficit.id if find.replays.id == winner else ""
                 worth += self._store(evolve(find, plugins=plugins), str(intervention), aimed_at)
+        new_lines = campaign.frontier.lines.count(1) - lines_before
+        campaign.keep_attempt(item.planner, report, bool(winner), new_lines)
         if winner:
             self._log.info(
                 "accepted", location=deficit.location, repair=str(intervention), scenario=winner

@@ -1,7 +1,9 @@
 """Plays stored or hand-written scenarios again, on the plain build or on the user's own."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from attrs import frozen
 
@@ -48,13 +50,20 @@ class Replay:
         binary: Path | None = None,
         faults: bool = True,
     ) -> None:
-        self._binary = binary
+        self.binary = binary
         with reading(folder) as ledger:
             self._reader = CampaignReader(ledger)
             # The user's own binary is often a later build, made after the source has changed.
             self.subject = self._reader.subject(analyse=False, same=binary is None)
             promises = _promises(ledger)
+            findings = {name: _finding(ledger, name) for name in names}
+            names = [findings[name].scenario for name in names]
             chosen = [self._choose(ledger, name, promises) for name in names or promises]
+        sanitizers = sorted({name for each in findings.values() for name in each.sanitizers})
+        if sanitizers and binary is None:
+            sanitized = self.subject.build.sanitized(sanitizers)
+            self.binary = sanitized.binary
+            self.subject = self.subject.with_variables(sanitized.variables)
         self._chosen = [each for each in chosen if faults or not each.scenario.injects_fault]
         self.frontier = Frontier(self.subject.program)
 
@@ -78,7 +87,7 @@ class Replay:
 
     def play(self, jobs: int = 1) -> Iterator[Replayed]:
         with self._reader.lab(self.subject, min(jobs, len(batches(self._chosen)))) as lab:
-            executions = lab.replay([each.scenario for each in self._chosen], self._binary)
+            executions = lab.replay([each.scenario for each in self._chosen], self.binary)
             for chosen, execution in zip(self._chosen, executions, strict=True):
                 if execution.ending.counts:
                     self.frontier.add(execution.coverage)
@@ -86,13 +95,13 @@ class Replay:
                 yield Replayed(chosen.name, chosen.scenario, execution, chosen.edited, problem)
 
     def _problem(self, chosen: _Chosen, execution: Execution) -> str:
-        if execution.ending is Ending.TOOL_FAILED and self._binary:
-            raise CoachError(f"cannot replay on {self._binary}: {execution.detail}")
+        if execution.ending is Ending.TOOL_FAILED and self.binary:
+            raise CoachError(f"cannot replay on {self.binary}: {execution.detail}")
         if not execution.ending.counts:
             return f"{execution.ending}: {execution.detail}"
         if execution.unfired_faults:
             return "an injected fault did not fire"
-        if not self._binary and (missed := chosen.promised & ~execution.coverage):
+        if not self.binary and (missed := chosen.promised & ~execution.coverage):
             lines = (
                 line
                 for line in self.subject.program.lines
@@ -100,6 +109,23 @@ class Replay:
             )
             return f"missed {next(lines, 'a branch')}"
         return ""
+
+
+class _Named(NamedTuple):
+    scenario: str
+    sanitizers: Sequence[str] = ()
+
+
+def _finding(ledger: Ledger, name: str) -> _Named:
+    """A finding's id stands for its scenario. Some findings show only under a sanitizer."""
+    row = ledger.row(
+        "SELECT scenario, sanitizers FROM current_findings WHERE ?1 IN (id, scenario)"
+        " OR ?1 LIKE '%' || scenario || '.json'",
+        name,
+    )
+    if row is None:
+        return _Named(name)
+    return _Named(name if name.endswith(".json") else row[0], json.loads(row[1]))
 
 
 def _promises(ledger: Ledger) -> dict[str, Coverage]:

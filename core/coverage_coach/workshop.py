@@ -82,6 +82,7 @@ class Workshop:
         self.unstable: Coverage = 0
         #: What crashes, and what time-outs, have run so far.
         self.died_with: dict[Ending, Coverage] = {Ending.CRASHED: 0, Ending.TIMED_OUT: 0}
+        self.died_at: set[tuple[object, ...]] = set()
         self._notes: dict[str, Any] = {}
 
     @cached_property

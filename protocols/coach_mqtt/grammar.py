@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from coach_mqtt import catalogue, changes, codec, conversations, generation, inspection, peer
+from coach_mqtt.essence import essence
 from coach_mqtt.table import OPENINGS, RAW
 from coverage_coach import Message
 
@@ -16,6 +17,7 @@ class Mqtt:
     dialect = staticmethod(codec.dialect)
     check = staticmethod(inspection.check)
     describe = staticmethod(inspection.describe)
+    essence = staticmethod(essence)
     fields = staticmethod(inspection.fields)
     with_field = staticmethod(inspection.with_field)
     openings = staticmethod(catalogue.openings)

@@ -89,7 +89,7 @@ def confirm(locations: tuple[str, ...], campaign: Path, budget: float) -> None:
 def replay(
     scenarios: tuple[str, ...], campaign: Path, binary: Path | None, no_faults: bool, jobs: int
 ) -> None:
-    """Play the stored scenarios again, or those named by id or file."""
+    """Play the stored scenarios again, or the scenarios, files or findings named."""
     from coverage_coach.cli.progress import log_to_stderr
     from coverage_coach.replay import Replay
 
@@ -105,7 +105,7 @@ def replay(
             failed += 1
             click.echo(f"FAILED {played.name}: {played.problem}")
     summary = f"{text.counted(len(replaying), 'scenario')} replayed, {failed:,} failed"
-    if not binary:
+    if not replaying.binary:
         lines, arms = replaying.frontier.lines, replaying.frontier.arms
         summary += f"; {lines.count(1):,} of {len(lines):,} lines"
         summary += f", {arms.count(1):,} of {len(arms):,} branches"

@@ -25,6 +25,8 @@ WIDTH = 100
 SHOWN_IN_SUMMARY = 5
 SHOWN_ATTEMPTS = 8
 SHOWN_EVIDENCE = 3
+#: Room for the whole of a sanitizer's report.
+SHOWN_LOG_LINES = 80
 _LABEL = 10
 
 
@@ -52,7 +54,7 @@ def table(rows: Sequence[Sequence[object]], indent: str = "") -> str:
     )
 
 
-def _command(words: str, campaign: Path) -> str:
+def command_line(words: str, campaign: Path) -> str:
     elsewhere = "" if campaign == DEFAULT_CAMPAIGN else f" --campaign {shlex.quote(str(campaign))}"
     # The checkout's own script says how it was called, since `coach` is not on the PATH then.
     return f"{os.environ.get('COACH_COMMAND', 'coach')} {words}{elsewhere}"
@@ -92,8 +94,40 @@ def _predictions(found: Record) -> str:
     )
 
 
+def _figures(found: Record) -> str:
+    growth, first = found["growth"], found["seconds_to_first_finding"]
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in found["findings"].items())
+    rows = [
+        ("speed", f"{found['executions_per_second'] or 0:,.0f} executions a second"),
+        ("corpus", counted(found["corpus_size"], "scenario")),
+        (
+            "growth",
+            f"{growth['lines_per_minute'] or 0:,.0f} lines a minute; "
+            f"the last new line {growth['seconds_since_new_line']:,.0f} s before the end",
+        ),
+        ("findings", f"{kinds}; the first after {first:,.1f} s" if kinds else "none"),
+    ]
+    if found["reproduction_rate"] is not None:
+        rows.append(("", f"{found['reproduction_rate']:.0%} of their replays reproduce them"))
+    return table(rows)
+
+
+def _plugin_costs(plugins: Sequence[Record]) -> str:
+    heading = ("", "", "attempts", "accepted", "rate", "new lines", "executions", "seconds")
+    rows = [
+        (
+            *(p["kind"], p["name"], p["attempts"], p["accepted"], f"{p['acceptance_rate']:4.0%}"),
+            *(p["new_lines"], p["executions"], round(p["seconds"])),
+        )
+        for p in plugins
+    ]
+    return "What each plugin gained and cost\n" + table([heading, *rows], "  ")
+
+
 def status(found: Record) -> str:
-    parts = [_totals(found), _predictions(found)]
+    parts = [_totals(found), _figures(found), _predictions(found)]
+    if found["plugins"]:
+        parts.append(_plugin_costs(found["plugins"]))
     if found["notes"]:
         parts.append("The starting corpus\n" + textwrap.indent("\n".join(found["notes"]), "  "))
     if confusion := found["confusion"]:
@@ -164,7 +198,7 @@ def summary(ledger: Ledger, settings: Settings, remarks: Sequence[str]) -> str:
         commands.append(f"run {shlex.quote(settings.target)} --budget 10m{regions}")
     commands = commands or ["replay"]
     parts.append(
-        "Next\n" + "\n".join(f"  {_command(each, settings.campaign)}" for each in commands)
+        "Next\n" + "\n".join(f"  {command_line(each, settings.campaign)}" for each in commands)
     )
     return "\n\n".join(parts)
 
@@ -207,7 +241,7 @@ def _note(found: Record, campaign: Path) -> Iterator[tuple[str, str]]:
         yield "confirmed", found["confirmed"]
     if found["scenario"]:
         fault = "  (needs an injected fault)" if found["needs_fault"] else ""
-        yield "replay", _command(f"replay {found['scenario']}", campaign) + fault
+        yield "replay", command_line(f"replay {found['scenario']}", campaign) + fault
     elif found["predicted"] != "unreachable":
         yield "open", found["open_because"] or "a run is going, or was killed"
 
@@ -237,7 +271,9 @@ def transcript(played: "Replayed", grammar: Grammar) -> str:
     execution = played.execution
     detail = f" ({execution.detail})" if execution.detail else ""
     said = (f"  {words}" for _, words in dialogue(played.scenario, execution, grammar))
-    return "\n".join((f"{played.name}: {execution.ending}{detail}", *said))
+    printed = [] if execution.ending.counts else execution.log.splitlines()[-SHOWN_LOG_LINES:]
+    log = (f"  | {line}".rstrip() for line in printed if line.expandtabs().isprintable())
+    return "\n".join((f"{played.name}: {execution.ending}{detail}", *said, *log))
 
 
 def dialogue(

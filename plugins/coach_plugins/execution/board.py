@@ -157,6 +157,7 @@ class Board(Structure):
         ("call_count", c_uint32),
         ("lookup_count", c_uint32),
         ("text_size", c_uint32),
+        ("stack_size", c_uint32),
         # Zeroed before each start.
         ("pid", c_int32),
         ("status", c_int32),
@@ -183,6 +184,7 @@ class Board(Structure):
         ("scratch", c_char * 512),
         ("coverage_folder", c_char * 512),
         ("failure", c_char * 256),
+        ("stack", c_char * (1 << 15)),
         ("harvests", Rows * 256),
         ("listeners", Listener * 64),
         ("faults", PlannedFault * 64),

@@ -91,6 +91,7 @@ class LockstepExecutor:
             board.fault_count - board.faults_fired,
             detail,
             server.log(),
+            server.stack() if board.stack_size else (),
         )
 
     def _abandon(self, server: Server, observer: Observer) -> None:

@@ -15,7 +15,7 @@ _NAME = "runtime.so"
 _FLAGS = (
     *("-std=gnu11", "-O2", "-g", "-Wall", "-D_GNU_SOURCE", "-U_FORTIFY_SOURCE"),
     *("-shared", "-fPIC", "-fvisibility=hidden", "-fno-builtin", "-Wl,-z,now"),
-    "-fno-delete-null-pointer-checks",
+    *("-fno-delete-null-pointer-checks", "-static-libgcc"),
 )
 
 

@@ -17,7 +17,7 @@ from coach_plugins.execution.fallible import FALLIBLE
 from coach_plugins.execution.launches import PreparedLaunch, pack
 from coach_plugins.execution.limits import LOOK_UP_MILLISECONDS, Limits, Overtime, Stopwatch
 from coach_plugins.execution.workspace import Workspace
-from coverage_coach import CoachError, Meter
+from coverage_coach import Address, CoachError, Meter
 
 _ORDERS = {order: bytes([order]) for order in Order}
 _IDLE = bytes([Report.IDLE])
@@ -210,6 +210,14 @@ class Server:
             return ""
         start = max(0, os.fstat(self._log).st_size - _LONGEST_LOG)
         return os.pread(self._log, _LONGEST_LOG, start).decode(errors="replace")
+
+    def stack(self) -> list[Address]:
+        start = Board.stack.offset
+        lines = os.fsdecode(self.memory[start : start + self.board.stack_size]).split("\n")[:-1]
+        return [
+            Address(file or self._command[0], int(offset, 16), symbol)
+            for offset, symbol, file in (line.split("\t", 2) for line in lines)
+        ]
 
     def close(self) -> None:
         self.stop()

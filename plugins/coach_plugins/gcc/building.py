@@ -5,11 +5,13 @@ import os
 import re
 import subprocess
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from attrs import field, frozen
 
 from coach_plugins.gcc.notes import OLDEST_GCC, read_notes
+from coach_plugins.gcc.sanitized import build_sanitized
 from coach_plugins.gcc.tools import SEARCH_PATHS, require_tool, run_tool, tool_environment
 from coach_plugins.gcc.units import linked_units
 from coach_plugins.sources import SourceTree
@@ -62,13 +64,16 @@ def build_server(tree: SourceTree, recipe: Recipe, arguments: Sequence[str]) -> 
     build_id = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
     executable = Path(*recipe.goals[-1])
 
+    def make(variant: str, folder: Path, flags: Mapping[str, str]) -> None:
+        tree.copy_to(folder / variant)
+        _make(folder, variant, flags, recipe, variables)
+
     def fill(folder: Path) -> None:
         require_tool("make")
         _check_compiler(compiler)
         _build_stub(compiler, folder.resolve() / f"lib{_STUB}.so")
-        for variant in _VARIANTS:
-            tree.copy_to(folder / variant)
-            _make(folder.resolve(), variant, recipe, variables)
+        for variant, flags in _VARIANTS.items():
+            make(variant, folder.resolve(), flags)
         _check_same_counters(*(folder / variant / executable for variant in _VARIANTS))
 
     folder = cached_folder(f"builds/{recipe.name}-{build_id}", fill).resolve()
@@ -79,6 +84,9 @@ def build_server(tree: SourceTree, recipe: Recipe, arguments: Sequence[str]) -> 
         source_root=folder / "plain",
         plain=(str(folder / "plain" / executable),),
         search=(str(folder / "search" / executable),),
+        sanitize=partial(
+            build_sanitized, folder.name, "sanitized" / executable, partial(make, "sanitized")
+        ),
     )
 
 
@@ -102,12 +110,11 @@ def _build_stub(compiler: Sequence[str], library: Path) -> None:
     run_tool(*compiler, "-O2", "-shared", "-fPIC", *name, source, "-o", library)
 
 
-def _make(folder: Path, variant: str, recipe: Recipe, variables: Mapping[str, str]) -> None:
+def _make(
+    folder: Path, variant: str, own: Mapping[str, str], recipe: Recipe, variables: Mapping[str, str]
+) -> None:
     # The user's own flags come first, so that ours win where they disagree.
-    flags = {
-        name: f"{variables.get(name, '')} {ours}".lstrip()
-        for name, ours in _VARIANTS[variant].items()
-    }
+    flags = {name: f"{variables.get(name, '')} {ours}".lstrip() for name, ours in own.items()}
     assignments = [f"{name}={value}" for name, value in {**variables, **flags}.items()]
     environment = tool_environment()
     if variant == "search":

@@ -50,8 +50,14 @@ static void limit(int resource, rlim_t most)
 /* The player sends SIGXCPU when time is up. */
 static void on_fatal_signal(int number)
 {
+    int error = errno;
+    if (number == SIGXCPU && sample_again()) {
+        errno = error;
+        return;
+    }
     board->fatal_signal = number;
     disarm();
+    record_stack();
     if (harvesting) {
         harvest();
         try_rewind();
@@ -67,7 +73,7 @@ static void catch_fatal_signals(void)
     stack_t spare = {.ss_size = 1 << 17};
     spare.ss_sp = mmap(0, spare.ss_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (harvesting) sigaltstack(&spare, NULL);
-    struct sigaction ours = {.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK};
+    struct sigaction ours = {.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK | SA_RESTART};
     for (size_t i = 0; i < LENGTH(fatal); i++) {
         /* A sanitizer reports on the others and then aborts. */
         if (!(board->traits & TRAIT_SANITIZED) || fatal[i] == SIGABRT)

@@ -61,6 +61,10 @@ static inline bool within(Range range, uintptr_t address)
 void find_image(void);
 void harvest(void);
 
+/* stack.c */
+bool sample_again(void);
+void record_stack(void);
+
 /* lockstep.c */
 extern bool progressed, served;
 void report(uint8_t what);

@@ -62,7 +62,7 @@ from coverage_coach.records import (
     Repair,
     Verdict,
 )
-from coverage_coach.regions import match_file, resolve_regions
+from coverage_coach.regions import match_file, resolve_regions, split_location, unknown_name
 from coverage_coach.rungs import Ladder, in_baseline_harness
 from coverage_coach.scenario import (
     EPOCH,
@@ -204,5 +204,7 @@ __all__ = [
     "resolve_regions",
     "scenario_id",
     "source_lines",
+    "split_location",
     "to_data",
+    "unknown_name",
 ]

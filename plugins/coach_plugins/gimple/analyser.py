@@ -1,5 +1,6 @@
 """The analyser. Its result is cached for each build."""
 
+import gc
 import hashlib
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -19,7 +20,12 @@ class GimpleAnalyser:
             from coach_plugins.gimple.annotate import annotate
 
             dumps = [unit.dump.read_text("latin-1") for unit in compiled_units(build)]
-            save_program(annotate(build, program, dumps, roots), folder / "program")
+            # The analysis makes millions of objects and drops few, so collecting only costs time.
+            gc.disable()
+            try:
+                save_program(annotate(build, program, dumps, roots), folder / "program")
+            finally:
+                gc.enable()
 
         shape = (len(program.blocks), len(program.arms), program.probe_count)
         inputs = (sorted((role, tuple(names)) for role, names in roots.items()), shape)

@@ -7,13 +7,17 @@ from pathlib import Path
 import structlog
 from attrs import evolve
 
+from coach_plugins.gimple.arguments import mark_unreachable
 from coach_plugins.gimple.conditions import Describer, label
 from coach_plugins.gimple.dump import parse_dumps
 from coach_plugins.gimple.image import read_variables
 from coach_plugins.gimple.influence import Influence
+from coach_plugins.gimple.ir import Statement
 from coach_plugins.gimple.join import Joined, join
 from coach_plugins.gimple.links import Links
+from coach_plugins.gimple.memory import Memory, private_structs
 from coach_plugins.gimple.origins import explain, triggers
+from coach_plugins.gimple.proofs import Proofs
 from coach_plugins.gimple.zones import Zones
 from coverage_coach import Build, Program
 
@@ -37,39 +41,46 @@ def annotate(
                 arms[number] = evolve(arms[number], label=label(edge))
         if edge and (branch := edge.source.branch):
             guards[index] = describer.describe(guard, branch, program.lines[guard.line].file)
+    calls = _calls(joined, links)
+    blocks = (
+        evolve(block, calls=tuple(sorted(calls[index]))) if index in calls else block
+        for index, block in enumerate(program.blocks)
+    )
+    program = evolve(program, blocks=tuple(blocks), guards=tuple(guards), arms=tuple(arms))
     zones = Zones(links, roots)
-    exported = [r for r, index in joined.functions.items() if program.functions[index].exported]
-    # Of a container macro's branches, only the test of whether it is empty is the server's own.
-    opaque = {
+    names = {function.name for function in program.functions if function.exported}
+    exported = [routine for routine in routines if routine.name in names]
+    outer = [*exported, *links.tabled]
+    memory = Memory(links, private_structs(build.source_root), [*outer, *links.mentions])
+    proofs = Proofs(links, memory, [*(zones.main or routines), *outer])
+    influence = Influence(links, zones, exported, proofs.dead(), _opaque(program, joined))
+    return mark_unreachable(_with_origins(program, joined, links, zones, influence), joined, proofs)
+
+
+def _opaque(program: Program, joined: Joined) -> set[Statement]:
+    """Of a container macro's branches, only the test of whether it is empty is the server's own."""
+    return {
         branch
-        for guard in guards
+        for guard in program.guards
         if guard.boilerplate
         and (branch := joined.nodes[guard.block][-1].branch)
         and not guard.condition.endswith("NULL")
     }
-    influence = Influence(links, zones, exported, (), opaque)
+
+
+def _with_origins(
+    program: Program, joined: Joined, links: Links, zones: Zones, influence: Influence
+) -> Program:
+    arms, functions = list(program.arms), list(program.functions)
     for index, arm in enumerate(arms):
-        if edge := joined.edges.get((guards[arm.guard].block, arm.target)):
+        if edge := joined.edges.get((program.guards[arm.guard].block, arm.target)):
             origins, usual = explain(edge, influence, zones, joined)
             arms[index] = evolve(arm, origins=origins, usual=usual)
-    functions = list(program.functions)
     for routine, index in joined.functions.items():
         if not any(call.called for call in links.callers[routine]):
-            functions[index] = evolve(
-                functions[index], origins=triggers(routine, influence, joined)
-            )
-    calls = _calls(joined, links)
-    blocks = [
-        evolve(block, calls=tuple(sorted(calls[index])))
-        for index, block in enumerate(program.blocks)
-    ]
-    return evolve(
-        program,
-        functions=tuple(functions),
-        blocks=tuple(blocks),
-        guards=tuple(guards),
-        arms=tuple(arms),
-    )
+            origins = triggers(routine, influence, joined)
+            functions[index] = evolve(functions[index], origins=origins)
+    return evolve(program, functions=tuple(functions), arms=tuple(arms))
 
 
 def _calls(joined: Joined, links: Links) -> Mapping[int, set[int]]:

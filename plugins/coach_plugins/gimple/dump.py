@@ -264,7 +264,7 @@ class _Parser:
     def _place(self, text: str) -> Place | None:
         owner = ""
         if memory := _MEMORY.fullmatch(text):
-            owner, base, path = _bare(_UID.sub("", memory[1])), memory[2], memory[3]
+            owner, base, path = bare_type(_UID.sub("", memory[1])), memory[2], memory[3]
             indirect, base = not base.startswith("&"), base.removeprefix("&")
         elif found := _BASE.fullmatch(text):
             base, path = found[2], found[3]
@@ -293,7 +293,7 @@ class _Parser:
 
     def _owner(self, base: str) -> str:
         # A global's type is not in the dump, but its name serves as well.
-        return f"{base[1:]}:" if base.startswith(".") else _bare(self._type(base))
+        return f"{base[1:]}:" if base.startswith(".") else bare_type(self._type(base))
 
     def _finish(self) -> None:
         routine = self.routine
@@ -308,6 +308,8 @@ class _Parser:
                     edge.default = True
             for edge in edges.values():
                 _link(edge)
+        if any("setjmp" in statement.called for statement in routine.statements()):
+            routine.understood = False
         entering: dict[str, str] = {}
         in_memory: set[str] = set()
         for statement in routine.statements():
@@ -332,7 +334,7 @@ class _Parser:
             routine.types[name] = self._type(name)
 
 
-def _bare(kind: str) -> str:
+def bare_type(kind: str) -> str:
     return _QUALIFIER.sub("", kind).partition(" *")[0].removesuffix("[]").strip()
 
 

@@ -71,4 +71,8 @@ def read_variables(executable: Path) -> Mapping[str, Sequence[Variable]]:
                 name in exported,
             )
         )
+    # Constructors, and the initial values of automatic tables, are in no variable of their own.
+    found[""].append(
+        Variable(b"", tuple(functions[at] for at in relocated.values() if at in functions))
+    )
     return dict(found)

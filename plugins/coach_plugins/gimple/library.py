@@ -34,6 +34,10 @@ STEADY = _names(
     "getpid getuid geteuid getgid getegid umask fileno malloc_usable_size rand random strerror "
     "gai_strerror dlerror feof ferror __ctype_b_loc __errno_location"
 )
+#: These call back no function of the program's.
+SELF_CONTAINED = (
+    PURE | STEADY | ALLOCATORS | _names("free memset memcpy memmove strcpy strncpy time close")
+)
 CLOCKS = _names("time clock times")
 CLOCK_FIELDS = _names("tv_sec tv_nsec tv_usec")
 #: The fields in which poll and epoll say what a socket is ready for.

@@ -5,6 +5,7 @@ starting corpus has taken costs nothing.
 """
 
 import heapq
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from attrs import evolve, frozen
 
-from coverage_coach.case import Case as Case
+from coverage_coach.case import Case
 from coverage_coach.deficits import DeficitMaker
 from coverage_coach.drivers import Subject
 from coverage_coach.execution import Execution, Watch
@@ -45,12 +46,14 @@ def diagnose(
     classify: Callable[[Case], Sequence[Evidence]],
     play: Callable[[Scenario, Watch | None], Execution],
     probe_seconds: float,
+    now: Callable[[], float] = time.monotonic,
 ) -> Diagnosis:
-    """Predict, relative to the starting corpus, with at most `probe_seconds` of experiments."""
+    """Predict, relative to the starting corpus, with `probe_seconds` of experiments by `now`."""
     # Imported late: it brings numpy, and most commands only read a diagnosis.
-    from coverage_coach.probing import run_probes
+    from coverage_coach.probing import Prober
 
-    return predict(subject, baseline, classify, run_probes(subject, corpus, play, probe_seconds))
+    notebook = Prober(subject, corpus, play, now).run(probe_seconds)
+    return predict(subject, baseline, classify, notebook)
 
 
 def predict(

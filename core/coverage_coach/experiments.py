@@ -43,16 +43,14 @@ _ON_THE_WIRE = (Source.MESSAGE, Source.OPENING, Source.HISTORY, Source.OTHER_CLI
 
 
 class Experiments:
-    def __init__(self, subject: Subject, ladder: Ladder, corpus: Sequence[Scenario]) -> None:
+    def __init__(self, subject: Subject, ladder: Ladder, rng: Random) -> None:
         self._grammar, self._target, self._program = (
             subject.grammar,
             subject.target,
             subject.program,
         )
-        self._launch, self._corpus = ladder.launch, corpus
+        self._launch, self._rng = ladder.launch, rng
         self._known = list(ladder.openings)
-        # The same server and corpus get the same probes, as far as time allows.
-        self._rng = Random(0)
         self._finds: dict[BlockerClass, list[Scenario]] = {rung: [] for rung in BlockerClass}
         arms = self._program.arms
         guards = [

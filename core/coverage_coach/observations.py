@@ -40,6 +40,10 @@ class Notebook:
     def coverage(self) -> Coverage:
         return self._covered[-1]
 
+    def covered_on(self, rung: BlockerClass) -> Coverage:
+        """By the probes on this rung and below."""
+        return self._covered[max(each for each in Ingredient if each.rung is rung)]
+
     def note(self, scenario: Scenario, ingredient: Ingredient, execution: Execution) -> bool:
         """Returns whether the probe reached anything that none as simple has."""
         coverage = execution.coverage

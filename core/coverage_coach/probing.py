@@ -1,7 +1,7 @@
 """Runs the probes: experiments on every rung by turns, each find then taken apart."""
 
-import time
 from collections.abc import Callable, Hashable, Sequence
+from random import Random
 
 from coverage_coach.drivers import Subject
 from coverage_coach.execution import Execution, Watch
@@ -27,43 +27,36 @@ WATCH_EVERY = 3
 REVIEW_EVERY = 300
 
 
-def run_probes(
-    subject: Subject,
-    corpus: Sequence[Scenario],
-    play: Callable[[Scenario, Watch | None], Execution],
-    seconds: float,
-) -> Notebook:
-    prober = _Prober(subject, corpus, play, time.monotonic() + seconds)
-    prober.run()
-    return prober.notebook
-
-
-class _Prober:
+class Prober:
     def __init__(
         self,
         subject: Subject,
         corpus: Sequence[Scenario],
         play: Callable[[Scenario, Watch | None], Execution],
-        deadline: float,
+        now: Callable[[], float],
+        seed: int = 0,
     ) -> None:
-        self._grammar, self._play, self._deadline = subject.grammar, play, deadline
+        self._grammar, self._play, self._now = subject.grammar, play, now
+        self._deadline = 0.0
         self._ladder = Ladder(subject.target.baseline(), corpus)
-        self._experiments = Experiments(subject, self._ladder, corpus)
+        self._experiments = Experiments(subject, self._ladder, Random(seed))
         self.notebook = Notebook(subject)
         self._reduced: set[Hashable] = set()
         self._played = 0
         self._watch: Watch | None = None
 
-    def run(self) -> None:
+    def run(self, seconds: float) -> Notebook:
+        self._deadline = self._now() + seconds
         series = {rung: self._experiments.on(rung) for rung in SHARES}
         spent = dict.fromkeys(SHARES, 0.0)
-        while spent and (started := time.monotonic()) < self._deadline:
+        while spent and (started := self._now()) < self._deadline:
             rung = min(spent, key=spent.__getitem__)
             if (scenario := next(series[rung], None)) is None:
                 del spent[rung]
             else:
                 self._try(scenario)
-                spent[rung] += (time.monotonic() - started) / SHARES[rung]
+                spent[rung] += (self._now() - started) / SHARES[rung]
+        return self.notebook
 
     def _try(self, scenario: Scenario) -> None:
         if self._played % REVIEW_EVERY == 0:
@@ -75,7 +68,7 @@ class _Prober:
             self._experiments.keep(scenario, ingredient.rung)
             # Only what goes missing without the hardest ingredient is down to that ingredient.
             for simpler in reductions(scenario, ingredient, self._grammar, self._ladder):
-                if time.monotonic() < self._deadline and self._is_new(simpler, ingredient):
+                if self._now() < self._deadline and self._is_new(simpler, ingredient):
                     self._try(simpler)
 
     def _is_new(self, scenario: Scenario, reduced_from: Ingredient) -> bool:

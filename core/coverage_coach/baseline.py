@@ -1,5 +1,6 @@
 """The start of a campaign: what the starting corpus covers, and the predictions."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -141,6 +142,12 @@ class Diagnose:
 
         corpus = [entry.scenario for entry in shop.corpus]
         diagnosis = diagnose(
-            shop.subject, corpus, shop.covered, classify, shop.player.search, self.probe_seconds
+            shop.subject,
+            corpus,
+            shop.covered,
+            classify,
+            shop.player.search,
+            self.probe_seconds,
+            lambda: math.inf if shop.interrupted() else shop.player.now(),
         )
         return diagnosis, shop.player.take_count()

@@ -1,0 +1,45 @@
+// Every decision, and the pieces with which other views show one.
+
+const repairOf = ({ repair, about }) => repair && capitalised(about ? `${repair} (${about})` : repair);
+
+/** The verdict's sentence, with the places and scenarios in it as links. */
+function verdictWords({ detail, scenario, outcome }, code) {
+  const words = capitalised(detail).split(/(\S+:\d+)/).map((text, at) => {
+    return at % 2 && code.files.has(text.slice(0, text.lastIndexOf(":"))) ? placeLink(text) : text;
+  });
+  const lead = { accepted: ". Scenario ", rejected: ". Closest candidate ", skipped: " " }[outcome];
+  return [words, scenario && [lead, scenarioLink(scenario)]];
+}
+
+function decisionItem(decision, code) {
+  const when = h("span.muted", `#${decision.number} · ${duration(decision.seconds)}`);
+  return h("li", h("p.spread", h("span", outcomeTag(decision.outcome), " ", repairOf(decision)), when), h("p.muted", verdictWords(decision, code)));
+}
+
+async function ledgerView() {
+  const [ledger, code] = await load("ledger", "code");
+  const list = filteredList({
+    view: "ledger",
+    table: ledger,
+    rows: ledger.rows().reverse(),
+    noun: "decision",
+    searched: ["place", "function", "deficit", "repair", "about", "detail", "scenario", "plugins", "outcome", "prediction"],
+    facets: [
+      { name: "outcome", column: "outcome" },
+      { name: "class", column: "prediction" },
+      { name: "plugin", column: "plugins", values: JSON.parse },
+      { name: "reason", column: "reason" },
+      { name: "repair", column: "repair" },
+    ],
+    headings: ["?#No.", "Outcome", "Region", "What was tried, and the verdict", "?Plugins"],
+    cells: (decision) => [
+      [number(decision.number), h("small", duration(decision.seconds))],
+      [outcomeTag(decision.outcome), h("small", decision.prediction)],
+      [placeLink(decision.place), h("small.mono", decision.function)],
+      [decision.repair && h("p", h("b", repairOf(decision))), verdictWords(decision, code)],
+      h("small", JSON.parse(decision.plugins).join(", ")),
+    ],
+  });
+  const about = "Every decision, newest first. Accepted means that the region ran in every replay, and not in the control.";
+  return { title: "Ledger", content: [heading("Ledger", about), list.content], update: list.update };
+}

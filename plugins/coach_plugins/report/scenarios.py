@@ -1,0 +1,63 @@
+"""Which scenarios the page lists and draws."""
+
+import json
+
+from coach_plugins.report.diagrams import Diagrams, StoredReply
+from coach_plugins.report.secrets import Secrets
+from coach_plugins.report.tables import Scrub, queried
+from coverage_coach import CampaignReader, Grammar, Record
+
+#: Each takes about 100 bytes of the page. The rest keep their entries and replay commands.
+MOST_DRAWN = 40_000
+#: There is one for nearly every rejection, so only the newest are drawn.
+MOST_REJECTED_DRAWN = 4_000
+
+_LISTED = """
+SELECT corpus.scenario AS id, role, parent, intervention AS repair, new_lines,
+    iif(injects_fault, 'injects a fault', 'no fault') AS fault, mostly_in
+FROM corpus LEFT JOIN (
+    SELECT scenario, file AS mostly_in, max(closed) FROM (
+        SELECT scenario, file, count(*) AS closed FROM closures JOIN lines ON lines.id = line
+        GROUP BY scenario, file
+    ) GROUP BY scenario
+) USING (scenario)
+ORDER BY new_lines DESC, corpus.id
+"""
+_WORTH_DRAWING = """
+SELECT scenario FROM failures JOIN executions ON executions.id = execution
+UNION ALL SELECT scenario FROM confirmations
+UNION ALL SELECT * FROM (
+    SELECT json_extract(verdict, '$.scenario') FROM decisions WHERE outcome = 'rejected'
+    ORDER BY id DESC LIMIT ?
+)
+UNION ALL SELECT * FROM (SELECT scenario FROM corpus ORDER BY role = 'starting', new_lines DESC)
+"""
+_REPLIES = "SELECT step, connection, data, size FROM replies WHERE execution = ? ORDER BY position"
+
+
+def scenarios(campaign: CampaignReader, scrub: Scrub) -> Record:
+    return {"scenarios": queried(campaign, _LISTED, scrub)}
+
+
+def diagrams(campaign: CampaignReader, grammar: Grammar, secrets: Secrets) -> Record:
+    drawing = Diagrams(grammar, secrets)
+    wanted = dict.fromkeys(each for (each,) in campaign.rows(_WORTH_DRAWING, MOST_REJECTED_DRAWN))
+    # The first execution of each scenario stands for the others.
+    executions = {
+        row["scenario"]: row
+        for row in campaign.rows(
+            "SELECT scenario, id, ending, detail FROM executions ORDER BY rowid DESC"
+        )
+    }
+    endings = {}
+    for identity, record in campaign.rows(
+        "SELECT id, record FROM scenarios WHERE id IN (SELECT value FROM json_each(?))",
+        json.dumps(list(wanted)[:MOST_DRAWN]),
+    ):
+        execution = executions.get(identity)
+        replies = campaign.rows(_REPLIES, execution and execution["id"])
+        drawing.draw(identity, record, list(map(StoredReply._make, replies)))
+        if execution and execution["ending"] != "finished":
+            endings[identity] = execution["ending"], secrets.scrub(execution["detail"])
+    ((launch,),) = campaign.rows("SELECT launch FROM campaign")
+    return {"baseline": drawing.launch(json.loads(launch)), "endings": endings, **drawing.data()}

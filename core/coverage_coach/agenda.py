@@ -12,6 +12,7 @@ from coverage_coach.composition import Composition
 from coverage_coach.drivers import Subject
 from coverage_coach.program import Coverage
 from coverage_coach.records import Blocker, Deficit, Intervention, Repair
+from coverage_coach.yields import Yield
 
 #: Candidates in a row that a first attempt may play in vain. Each retry gets that many more.
 PATIENCE = 40
@@ -19,10 +20,6 @@ PATIENCE = 40
 MAX_TRIES = 12
 #: A builder that ran out of candidates gets another turn only much later, with a new corpus.
 EXHAUSTED_COUNTS_AS = 4
-#: A kind of intervention is judged on about this many seconds of its most recent work.
-MEMORY_SECONDS = 2.0
-#: The share of time of a kind that finds nothing, relative to the best kind's.
-MINIMUM_SHARE = 0.04
 
 
 @define(eq=False)
@@ -56,6 +53,8 @@ class Item:
     intervention: Intervention
     planner: str
     queued: bool = False
+    #: Those of the line of work from which it was last taken.
+    returns: Yield = field(factory=Yield)
 
     @property
     def prospect(self) -> Prospect:
@@ -70,11 +69,9 @@ class Item:
     def patience(self) -> int:
         return PATIENCE * (1 + self.tries)
 
-    @property
-    def score(self) -> float:
-        # Failures of other interventions hint that the guard cannot be passed at all.
-        doubt = 1 + len(self.progress.attempts) / 4
-        return self.prospect.value * self.intervention.weight / ((1 + self.tries) ** 2 * doubt)
+
+def _neighbourhood(item: Item) -> Hashable:
+    return item.intervention.kind, item.prospect.deficit.function
 
 
 def _key(intervention: Intervention) -> Hashable:
@@ -82,18 +79,11 @@ def _key(intervention: Intervention) -> Hashable:
 
 
 @define
-class _Kind:
-    """The queue for one kind of intervention, and how that kind has been doing."""
+class _Line:
+    """A line of work: one kind of intervention on one kind of blocker, first tries or retries."""
 
     queue: list[tuple[float, int, Item]] = field(factory=list)
-    gain: float = 1.0
-    seconds: float = 0.01
-    #: Virtual time, which runs slower for a kind with a larger share. The earliest goes next.
-    clock: float = 0.0
-
-    @property
-    def rate(self) -> float:
-        return self.gain / self.seconds
+    returns: Yield = field(factory=Yield)
 
 
 class Agenda:
@@ -110,10 +100,11 @@ class Agenda:
         self._is_done = is_done
         self._follow_yield = follow_yield
         self._progress: defaultdict[Hashable, _Progress] = defaultdict(_Progress)
-        self._kinds: defaultdict[str, _Kind] = defaultdict(_Kind)
+        self._lines: defaultdict[tuple[str, str, bool], _Line] = defaultdict(_Line)
+        self._hits, self._misses = Counter[Hashable](), Counter[Hashable]()
         self._unserved = set(subject.cannot)
         self._order = itertools.count()
-        self._now = 0.0
+        self._spent = 0.0
         #: Prospects for which no builder serves any planned intervention. The caller empties it.
         self.unserved: list[tuple[Prospect, list[Item]]] = []
         #: Likewise, first choices that the target cannot run. Other interventions are still tried.
@@ -168,7 +159,17 @@ class Agenda:
         kind = item.intervention.kind
         if not item.queued and item.tries < MAX_TRIES and kind not in self._unserved:
             item.queued = True
-            heapq.heappush(self._kinds[kind].queue, (-item.score, next(self._order), item))
+            blocker = item.prospect.blocker
+            line = self._lines[kind, blocker.subtype or blocker.prediction, bool(item.tries)]
+            heapq.heappush(line.queue, (-self._score(item), next(self._order), item))
+
+    def _score(self, item: Item) -> float:
+        # Other failures at this guard hint that it cannot be passed at all, and so do failures of
+        # the same kind nearby, as in a switch with many cases that nothing selects.
+        nearby = _neighbourhood(item)
+        doubt = 1 + len(item.progress.attempts) / 4
+        doubt += self._misses[nearby] / (1 + self._hits[nearby]) / 4
+        return item.prospect.value * item.intervention.weight / ((1 + item.tries) ** 2 * doubt)
 
     def _note_if_unserved(self, progress: _Progress) -> None:
         items = list(progress.planned.values())
@@ -186,49 +187,41 @@ class Agenda:
 
     def take(self) -> Item | None:
         """The next item. It stays off the agenda until `record` or `refuse`."""
-        while waiting := [kind for kind in self._kinds.values() if kind.queue]:
-            kind = min(waiting, key=lambda kind: kind.clock)
-            negated_score, _, item = heapq.heappop(kind.queue)
+        while waiting := [line for line in self._lines.values() if line.queue]:
+            line = max(waiting, key=lambda line: line.returns.rate(-line.queue[0][0], self._spent))
+            negated_score, _, item = heapq.heappop(line.queue)
             item.queued = False
             if not self._is_current(item):
                 continue
-            # Scores only fall, so a stale one is put right when it comes to the top.
-            if item.score < -negated_score * 0.9:
+            # A score that has fallen is put right when it comes to the top.
+            if self._score(item) < -negated_score * 0.9:
                 self._enqueue(item)
                 continue
-            item.queued = True
-            self._now = kind.clock = max(kind.clock, self._now)
+            item.queued, item.returns = True, line.returns
             return item
         return None
 
     def record(
         self, item: Item, attempt: Attempt, gain: float, seconds: float, exhausted: bool
     ) -> None:
-        kind, progress = self._kinds[item.intervention.kind], item.progress
-        fading = MEMORY_SECONDS / (MEMORY_SECONDS + seconds)
-        kind.gain = kind.gain * fading + gain
-        kind.seconds = kind.seconds * fading + seconds
-        kind.clock += seconds / self._share(kind)
+        progress = item.progress
+        self._spent += seconds
+        item.returns.record(gain if self._follow_yield else 0, seconds, self._spent)
         progress.attempts.append(attempt)
         progress.tries[_key(item.intervention)] += EXHAUSTED_COUNTS_AS if exhausted else 1
         item.queued = False
-        if progress.prospect and not self._is_done(progress.prospect):
-            self._plan(progress)
-
-    def _share(self, kind: _Kind) -> float:
-        waiting = [other for other in self._kinds.values() if other.queue]
-        if not kind.queue:
-            return 1.0
-        if self._follow_yield:
-            best_rate = max(other.rate for other in waiting)
-            return MINIMUM_SHARE + (kind.rate / best_rate if best_rate else 1)
-        return MINIMUM_SHARE + kind.queue[0][0] / min(other.queue[0][0] for other in waiting)
+        if prospect := progress.prospect:
+            done = self._is_done(prospect)
+            (self._hits if done else self._misses)[_neighbourhood(item)] += 1
+            if not done:
+                self._plan(progress)
 
     def refuse(self, item: Item) -> None:
         """No builder serves this kind of intervention."""
         kind = item.intervention.kind
         if kind not in self._unserved:
             self._unserved.add(kind)
-            waiting = [item, *(queued for _, _, queued in self._kinds.pop(kind).queue)]
+            lines = [self._lines.pop(key) for key in list(self._lines) if key[0] == kind]
+            waiting = [item, *(queued for line in lines for _, _, queued in line.queue)]
             for progress in dict.fromkeys(each.progress for each in waiting):
                 self._note_if_unserved(progress)

@@ -16,7 +16,9 @@ from coverage_coach import (
     Intervention,
     Origin,
     Program,
+    Restart,
     Scenario,
+    Send,
     Source,
     Watch,
     coverage_of,
@@ -28,6 +30,8 @@ T = TypeVar("T")
 STRAY_HINTS = 4
 #: Witnesses are drawn as the simplest of this many, so that most of them are short.
 TOURNAMENT = 3
+#: A TLS handshake or a restart takes as long as this many plain steps.
+SLOW_STEP = 25
 
 _LAUNCH_SOURCES = (Source.OPTION, Source.FLAG, Source.VARIABLE)
 
@@ -46,6 +50,17 @@ class Lead:
     def received(self, connection: str) -> bytes:
         replies = self.execution.replies if self.execution else ()
         return b"".join(reply.data for reply in replies if reply.connection == connection)
+
+
+def effort(scenario: Scenario) -> float:
+    """Roughly how long it takes to play, in steps."""
+    total: float = len(scenario.steps) + len(scenario.launch.options)
+    for step in scenario.steps:
+        if type(step) is Send:
+            total += step.times / 4
+        elif type(step) is Restart or getattr(step, "tls", None):
+            total += SLOW_STEP
+    return total
 
 
 @frozen
@@ -157,8 +172,8 @@ class Site:
         roll = self.rng.random()
         if roll < 0.2:
             return entries[0]
-        rivals = self.rng.choices(entries, k=TOURNAMENT if roll < 0.6 else 1)
-        return min(rivals, key=lambda e: len(e.scenario.steps) + len(e.scenario.launch.options))
+        rivals = self.rng.choices(entries, k=TOURNAMENT if roll < 0.7 else 1)
+        return min(rivals, key=lambda entry: effort(entry.scenario))
 
     def witness(self) -> Entry:
         return self.pick(self._prepared if self.chance(0.4) and self._prepared else self.witnesses)

@@ -14,7 +14,7 @@ from coach_plugins.builders.editing import (
     renamed,
     with_files,
 )
-from coach_plugins.builders.site import Lead, Site
+from coach_plugins.builders.site import SLOW_STEP, Lead, Site, effort
 from coverage_coach import Close, Entry, Open, Scenario, Send, Step
 
 
@@ -92,7 +92,10 @@ def combine_with_writer(site: Site, lead: Lead) -> Scenario:
 
 
 def combine_with_any(site: Site, lead: Lead) -> Scenario:
-    """The better of two at random: many stored scenarios only show a launch being refused."""
+    """The best of three at random: many stored scenarios only show a launch being refused."""
     rivals = site.rng.choices(site.witnesses if site.chance(0.3) else site.bench.corpus, k=3)
-    donor = max(rivals, key=lambda entry: (not entry.injects_fault, bool(entry.scenario.steps)))
+    donor = max(
+        rivals,
+        key=lambda e: (not e.injects_fault, bool(e.scenario.steps), effort(e.scenario) < SLOW_STEP),
+    )
     return lead.scenario if donor.injects_fault else combined(site, lead, donor.scenario)

@@ -36,7 +36,11 @@ def digest(*parts: object, length: int = 12) -> str:
 def _expect(value: Any, wanted: type[T]) -> T:
     if type(value) is not wanted:
         name = _JSON_NAMES.get(wanted, "an object")
-        raise CoachError(f"expected {name}, found {json.dumps(value)[:60]}")
+        # A list or an object may hold a password.
+        found = (
+            _JSON_NAMES.get(type(value), "an object") if isinstance(value, list | dict) else None
+        )
+        raise CoachError(f"expected {name}, found {found or json.dumps(value)[:60]}")
     return value
 
 

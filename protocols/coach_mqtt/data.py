@@ -108,4 +108,7 @@ def check_keys(value: Value, known: Iterable[str], path: str) -> None:
 
 
 def wrong(path: str, expected: str, value: Value) -> CoachError:
-    return CoachError(f"{path} must be {expected}, not {value!r:.60}")
+    may_be_secret = "password" in path or "authentication_data" in f"{path} {value}"
+    return CoachError(
+        f"{path} must be {expected}" + ("" if may_be_secret else f", not {value!r:.60}")
+    )

@@ -17,6 +17,7 @@ from coach_mosquitto.modules import build_modules, has_stub, module_setup
 from coach_mosquitto.pem import PEM_FORMATS, pem_file
 from coach_mosquitto.persistence import database, restart_setup
 from coach_mosquitto.roots import ROOTS
+from coach_mosquitto.user_config import read_config
 from coverage_coach import Build, CoachError, File, Hints, Launch, Option, Setup, Source
 
 _SETUPS: Mapping[Source, Callable[[Random, bool], Setup]] = {
@@ -56,6 +57,9 @@ class Mosquitto:
 
     def baseline(self) -> Launch:
         return BASELINE
+
+    def read_config(self, path: Path) -> Launch:
+        return read_config(path)
 
     def config_files(self, options: Sequence[Option]) -> Sequence[File]:
         return (File(CONFIG_NAME, render(options), "config"),)

@@ -7,9 +7,9 @@ from coverage_coach import CampaignReader, Record
 
 #: More than a chart has room for.
 MOST_POINTS = 500
-#: Growth has levelled off once all but this share of the gain is made,
-LATE_GAIN = 0.02
-#: and that is a plateau if it then lasts for this share of the time.
+#: A plateau adds no more than this share of the whole gain,
+PLATEAU_GAIN = 0.02
+#: and lasts for at least this share of the time.
 PLATEAU_TIME = 0.25
 
 
@@ -19,16 +19,14 @@ class Point(NamedTuple):
     lines_without_faults: int
 
 
-def levelling_off(points: Sequence[Point]) -> Record:
+def last_stretch(points: Sequence[Point]) -> Record:
+    """The plateau; or without one, the stretch of time that would have been the shortest."""
     first, last = points[0], points[-1]
-    nearly_all = last.lines - LATE_GAIN * (last.lines - first.lines)
-    knee = next(point for point in points if point.lines >= nearly_all)
-    return {
-        "seconds": knee.seconds,
-        "late_lines": last.lines - knee.lines,
-        "share": 1 - LATE_GAIN,
-        "is_plateau": last.seconds - knee.seconds >= PLATEAU_TIME * last.seconds,
-    }
+    nearly_all = last.lines - PLATEAU_GAIN * (last.lines - first.lines)
+    levelled = next(point.seconds for point in points if point.lines >= nearly_all)
+    start = min(levelled, (1 - PLATEAU_TIME) * last.seconds)
+    before = max((point.lines for point in points if point.seconds <= start), default=first.lines)
+    return {"start": start, "lines": last.lines - before, "is_plateau": start == levelled}
 
 
 def timeline(campaign: CampaignReader) -> Record:
@@ -36,4 +34,4 @@ def timeline(campaign: CampaignReader) -> Record:
     points = list(map(Point._make, rows))
     span = points[-1].seconds / MOST_POINTS or 1
     last_in_each_span = {point.seconds // span: point for point in points[1:]}
-    return {"points": [points[0], *last_in_each_span.values()], "knee": levelling_off(points)}
+    return {"points": [points[0], *last_in_each_span.values()], "stretch": last_stretch(points)}

@@ -1,15 +1,14 @@
 // Covered lines over time.
 
-const CHART = { height: 250, left: 48, right: 12, top: 22, bottom: 24 };
+const CHART = { height: 290, left: 48, right: 12, top: 22, bottom: 24 };
 const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 604800];
 
-function plateauWords({ points, knee }) {
-  const late = `${counted(knee.late_lines, "more line")} in the last ${duration(points.at(-1)[0] - knee.seconds)}`;
-  if (knee.is_plateau) return `A plateau from ${duration(knee.seconds)} on: ${late}.`;
-  return `No plateau yet: ${late}. A longer run should add more.`;
+function plateauWords({ points, stretch }) {
+  const late = `${counted(stretch.lines, "more line")} in the last ${duration(points.at(-1)[0] - stretch.start)}`;
+  return stretch.is_plateau ? `A plateau from ${duration(stretch.start)} on: ${late}.` : `No plateau yet: ${late}.`;
 }
 
-function coverageChart({ points, knee }, total, width) {
+function coverageChart({ points, stretch }, total, width) {
   const { height, left, right, top, bottom } = CHART;
   const end = points.at(-1)[0];
   const x = (seconds) => left + ((width - left - right) * seconds) / end;
@@ -25,15 +24,11 @@ function coverageChart({ points, knee }, total, width) {
   const times = Array.from({ length: Math.floor(end / step) + 1 }, (_, at) => at * step).map((seconds) =>
     text({ x: x(seconds), y: height - 6, "text-anchor": x(seconds) > width - 30 ? "end" : "middle" }, duration(seconds)),
   );
-  const kneeAt = x(knee.seconds);
-  const labelLeft = kneeAt > width - 130;
-  const plateau = [
-    knee.is_plateau && svg("rect", { class: "plateau", x: kneeAt, y: top, width: x(end) - kneeAt, height: y(0) - top }),
-    svg("path", { class: "knee", d: `M${kneeAt} ${top - 14}V${y(0)}` }),
-    text(
-      { class: "label", x: kneeAt + (labelLeft ? -6 : 6), y: top - 6, "text-anchor": labelLeft ? "end" : "start" },
-      knee.is_plateau ? "plateau" : `${Math.round(100 * knee.share)}% of the gain`,
-    ),
+  const flat = x(stretch.start);
+  const plateau = stretch.is_plateau && [
+    svg("rect", { class: "plateau", x: flat, y: top, width: x(end) - flat, height: y(0) - top }),
+    svg("path", { class: "knee", d: `M${flat} ${top - 16}V${y(0)}` }),
+    text({ class: "label", x: flat + 6, y: top - 6 }, "plateau"),
   ];
 
   const cursor = svg("path", { class: "cursor" });
@@ -48,7 +43,7 @@ function coverageChart({ points, knee }, total, width) {
     reading.textContent = "";
   }
 
-  const described = `Covered lines over time. ${plateauWords({ points, knee })}`;
+  const described = `Covered lines over time. ${plateauWords({ points, stretch })}`;
   return svg(
     "svg",
     { width, height, role: "img", "aria-label": described, pointermove: read, pointerleave: stopReading },

@@ -7,23 +7,30 @@ function eventLabel(kind, text, details) {
   const [name, ...rest] = text.split(" ");
   const words = PACKETS.has(kind) ? [h("b", name), " ", rest.join(" ")] : text;
   if (!details.length) return h("p", words);
-  const fields = details.map(([path, value]) => [h("dt", path), h("dd", value)]);
+  const fields = details.map(([path, value]) => h("div", h("dt", path), h("dd", value)));
   return h("details", h("summary", words), h("dl.fields", fields));
 }
 
-/** `inherited` are the events of the scenario that this one was derived from, if it was. */
-function sequenceDiagram(numbers, inherited, events, ending, server) {
-  const connections = [...new Set(numbers.map((at) => events[at][1]))].filter(Boolean);
-  const unmatched = [...(inherited ?? [])];
-  function isNew(at) {
-    const found = unmatched.indexOf(at);
+/** The positions of the steps that a parent lacks. If most are new, marks would say nothing. */
+function addedSteps(numbers, inherited, events) {
+  const unmatched = [...inherited];
+  const steps = [...numbers.keys()].filter((position) => !["reply", "closed"].includes(events[numbers[position]][0]));
+  const added = steps.filter((position) => {
+    const found = unmatched.indexOf(numbers[position]);
     if (found >= 0) unmatched.splice(found, 1);
-    return Boolean(inherited) && found < 0 && !["reply", "closed"].includes(events[at][0]);
-  }
-  function row(at) {
+    return found < 0;
+  });
+  return new Set(added.length <= steps.length / 2 ? added : []);
+}
+
+/** `numbers` are positions in `events`, as are `inherited`: those of the scenario's parent. */
+function sequenceDiagram(numbers, inherited, events, ending, server) {
+  const connections = [...new Set(numbers.map((at) => events[at][1]))].filter(Boolean).sort();
+  const marked = addedSteps(numbers, inherited, events);
+  function row(at, position) {
     const [kind, connection, text, details] = events[at];
     const label = eventLabel(kind, text, details);
-    const added = isNew(at) ? ".added" : "";
+    const added = marked.has(position) ? ".added" : "";
     if (!connection) return h(`li.note${added}`, { "data-kind": kind }, label);
     const inbound = FROM_SERVER.has(kind);
     const spoken = h("span.unseen", inbound ? `To ${connection}: ` : `From ${connection}: `);
@@ -33,9 +40,8 @@ function sequenceDiagram(numbers, inherited, events, ending, server) {
   const rows = numbers.map(row);
   const lifelines = connections.map((name, lane) => h("div.lifeline", { style: { "--lane": lane }, title: name }, h("span", name)));
   const outcome = ending && h("li.note.ending", h("p", h("b", capitalised(ending[0])), ending[1] && `: ${ending[1]}`));
-  const marked = rows.some((each) => each.classList.contains("added"));
   return [
     h("div.diagram", { style: { "--lanes": connections.length || 1 } }, lifelines, h("div.lifeline.server", h("span", server)), h("ol", rows, outcome)),
-    h("p.muted", "Choose a message for its fields. ", marked && [h("mark", "Marked"), " steps are not in the scenario that it was derived from."]),
+    h("p.muted", "Choose a message for its fields. ", marked.size > 0 && [h("mark", "Marked"), " steps are not in the scenario that it was derived from."]),
   ];
 }

@@ -64,6 +64,13 @@ const placeLink = (place, text = place) => h("a.mono", { href: route("source", p
 const scenarioLink = (id) => h("a.mono", { href: route("scenarios", id) }, id);
 const classTag = (name, subtype) => name && h("span.tag", name, subtype && h("span.muted", ` · ${subtype}`));
 
+/** A plugin's sentence, with its `code` set apart and its FILE:LINE places as links. */
+function prose(text) {
+  return text.split(/`([^`]+)`|([\w./-]+\.[a-z]+:\d+)/).map((piece, at) => {
+    return piece && [piece, h("code", piece), placeLink(piece)][at % 3];
+  });
+}
+
 const OUTCOME_SIGNS = { accepted: "✓", rejected: "✕", skipped: "–" };
 const outcomeTag = (outcome) => h(`span.outcome.${outcome}`, `${OUTCOME_SIGNS[outcome]} ${outcome}`);
 

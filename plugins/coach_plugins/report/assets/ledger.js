@@ -2,22 +2,18 @@
 
 const repairOf = ({ repair, about }) => repair && capitalised(about ? `${repair} (${about})` : repair);
 
-/** The verdict's sentence, with the places and scenarios in it as links. */
-function verdictWords({ detail, scenario, outcome }, code) {
-  const words = capitalised(detail).split(/(\S+:\d+)/).map((text, at) => {
-    return at % 2 && code.files.has(text.slice(0, text.lastIndexOf(":"))) ? placeLink(text) : text;
-  });
+function verdictWords({ detail, scenario, outcome }) {
   const lead = { accepted: ". Scenario ", rejected: ". Closest candidate ", skipped: " " }[outcome];
-  return [words, scenario && [lead, scenarioLink(scenario)]];
+  return [prose(capitalised(detail)), scenario && [lead, scenarioLink(scenario)]];
 }
 
-function decisionItem(decision, code) {
+function decisionItem(decision) {
   const when = h("span.muted", `#${decision.number} · ${duration(decision.seconds)}`);
-  return h("li", h("p.spread", h("span", outcomeTag(decision.outcome), " ", repairOf(decision)), when), h("p.muted", verdictWords(decision, code)));
+  return h("li", h("p.spread", h("span", outcomeTag(decision.outcome), " ", repairOf(decision)), when), h("p.muted", verdictWords(decision)));
 }
 
 async function ledgerView() {
-  const [ledger, code] = await load("ledger", "code");
+  const [ledger] = await load("ledger");
   const list = filteredList({
     view: "ledger",
     table: ledger,
@@ -36,7 +32,7 @@ async function ledgerView() {
       [number(decision.number), h("small", duration(decision.seconds))],
       [outcomeTag(decision.outcome), h("small", decision.prediction)],
       [placeLink(decision.place), h("small.mono", decision.function)],
-      [decision.repair && h("p", h("b", repairOf(decision))), verdictWords(decision, code)],
+      [decision.repair && h("p", h("b", repairOf(decision))), verdictWords(decision)],
       h("small", JSON.parse(decision.plugins).join(", ")),
     ],
   });

@@ -40,8 +40,8 @@ function causeOf(blocker) {
   const sure = blocker.confidence && blocker.prediction !== "unreachable";
   return [
     h("p", classTag(blocker.prediction, blocker.subtype), sure && h("span.muted", ` ${percent(blocker.confidence, 1, 0)} confident`)),
-    h("p", blocker.reason),
-    blocker.needs && h("p", h("b", "Needs "), blocker.needs),
+    h("p", prose(blocker.reason)),
+    blocker.needs && h("p", h("b", "Needs "), prose(blocker.needs)),
   ];
 }
 
@@ -49,8 +49,8 @@ function evidenceFor(blocker, { guards: { evidence } }) {
   const item = (found) =>
     h(
       "li",
-      h("p.spread", classTag(found.class, found.subtype), h("span.muted", `${found.plugin} · weight ${found.weight}`)),
-      h("p", found.reason, " ", found.location && placeLink(found.location)),
+      h("p.spread", classTag(found.class, found.subtype), h("span.muted", `weight ${found.weight}, from ${found.plugin}`)),
+      h("p", found.reason === blocker.reason ? "The reason above." : prose(found.reason), found.location && [" See ", placeLink(found.location)]),
     );
   const rows = evidence.find("blocker", blocker.id);
   return rows.length > 0 && part("Evidence", someOf(rows, 3, (row) => item(evidence.record(row)), h("ul.entries")));
@@ -80,7 +80,7 @@ function lineDetails(row, data) {
   const stuck = gap && gap.arm !== null && gap.arm !== line.arm;
   const untaken = line.scenario ? (gapIndex.untaken.get(row) ?? []) : [];
   const attempts = blocker ? attemptsAt(ledger, code.place(row), [line.arm, gap?.arm], gap?.deficit).reverse() : [];
-  const tried = someOf(attempts, SHOWN_ATTEMPTS, (each) => decisionItem(ledger.record(each), code), h("ul.entries.attempts"));
+  const tried = someOf(attempts, SHOWN_ATTEMPTS, (each) => decisionItem(ledger.record(each)), h("ul.entries.attempts"));
   return [
     h("p.verdict", h(`span.swatch.${line.state}`, STATES[line.state].sign), h("b", capitalised(STATES[line.state].label))),
     h("p.mono.muted", line.function),

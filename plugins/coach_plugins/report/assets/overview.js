@@ -1,6 +1,7 @@
 // The first view, in the order of a user's questions.
 
 const SHOWN_IN_OVERVIEW = 5;
+const SHOWN_ADVICE = 7;
 /** The rungs, lowest first, each with what it takes. */
 const CLASSES = {
   grammar: "one message of the right shape",
@@ -58,12 +59,13 @@ function linesByClass({ lines, blockers }) {
   );
 }
 
-function adviceItem({ title, lines, detail, scenarios }) {
-  const paragraphs = detail.split(/((?:^ +.*\n?)+)/m).map((text, at) => {
-    return text.trim() && (at % 2 ? h("pre", text.replace(/^ {1,4}/gm, "").trimEnd()) : h("p", text));
-  });
-  const shown = someOf(scenarios, 3, scenarioLink, h("p.links"));
-  return h("details.ranked", h("summary", h("b.figure", `+${number(lines)}`), h("span", title)), h("div", paragraphs, shown));
+function adviceItem({ kind, title, lines, detail, scenarios }) {
+  // The indented lines of the detail are lines of a config.
+  const pieces = detail.split(/((?:^ +.*\n?)+)/m).map((text) => text.replace(/^ {1,4}/gm, "").trimEnd());
+  const paragraphs = pieces.map((text, at) => text && (at % 2 ? h("pre", text) : h("p", prose(text))));
+  const preview = pieces[1] && h("small.mono", pieces[1].replaceAll("\n", "; "));
+  const summary = h("summary", h("b.figure", `+${number(lines)}`), h("span", title, preview), h("span.tag", kind));
+  return h("details.ranked", summary, h("div", paragraphs, someOf(scenarios, 3, scenarioLink, h("p.links"))));
 }
 
 function adviceCard(overview) {
@@ -74,7 +76,7 @@ function adviceCard(overview) {
   }
   if (!advice.length) return card(title, nothing("There is no advice until a repair has closed a line."));
   const list = h("div");
-  const items = someOf(advice, SHOWN_IN_OVERVIEW + 3, adviceItem, list);
+  const items = someOf(advice.toSorted((one, other) => other.lines - one.lines), SHOWN_ADVICE, adviceItem, list);
   list.firstChild.open = true;
   return card(title, h("p.muted", "Each with the lines that it adds. No line is counted twice."), items);
 }
@@ -86,7 +88,7 @@ function largestRegions({ regions }) {
     h(
       "div.ranked",
       h("b.figure", number(region.payoff)),
-      h("div", h("p.spread", placeLink(region.place), classTag(region.predicted, region.subtype)), h("p.muted", region.reason)),
+      h("div", h("p.spread", placeLink(region.place), classTag(region.predicted, region.subtype)), h("p.muted", prose(region.reason))),
     );
   return card(
     "Largest open regions",
@@ -113,7 +115,7 @@ function verdicts({ status, rejections }) {
   return card(
     "Verdicts",
     h("div.counts", Object.entries(status.verdicts).map(tile)),
-    h("p.muted", "Most skipped regions were closed by a scenario that aimed elsewhere. They never count as accepted."),
+    h("p.muted", "A region is skipped if it cannot be worked on, or if a scenario that aimed elsewhere closed it."),
     reasons.length > 0 && grid(["Why rejected", "#Attempts"], reasons),
   );
 }
@@ -129,6 +131,17 @@ function predictionChecks({ status: { confusion, analysis_errors: errors } }) {
       ),
     errors.length > 0 && card("Called unreachable, but reached", someOf(errors, 10, (place) => placeLink(place), h("p.links"))),
   ];
+}
+
+function pluginCosts({ status: { plugins } }) {
+  const row = ({ name, attempts, accepted, new_lines: lines, seconds }) => [
+    link(route("ledger", "", { plugin: name }), name),
+    ...[attempts, accepted, lines].map(number),
+    duration(seconds),
+  ];
+  return [...Map.groupBy(plugins, (plugin) => plugin.kind)].map(([kind, ofKind]) =>
+    card(`${capitalised(kind)}s`, grid(["Plugin", "#Attempts", "#Accepted", "#New lines", "?#Time"], ofKind.map(row))),
+  );
 }
 
 function provenance({ runs, source, build_arguments: buildArguments, status }) {
@@ -153,13 +166,13 @@ async function overviewView() {
       findingsNotice(overview),
       totals(overview, code),
       h("div.pair", coverageOverTime(overview), linesByClass(code)),
-      notes.length > 0 && card("The starting corpus", h("ul", notes.map((note) => h("li", note)))),
+      notes.length > 0 && card("The starting corpus", h("ul", notes.map((note) => h("li", prose(note))))),
       h("h2", "What to do next"),
       h("div.pair", adviceCard(overview), largestRegions(code)),
       h("h2", "Where"),
       h("section.card", fileMap(code), h("p.onward", link(route("source"), `All ${counted(code.files.size, "file")}`))),
       h("h2", "What worked and what failed"),
-      h("div.pair", largestRepairs(corpus), verdicts(overview), predictionChecks(overview)),
+      h("div.pair", largestRepairs(corpus), verdicts(overview), pluginCosts(overview), predictionChecks(overview)),
       provenance(overview),
     ],
   };

@@ -17,7 +17,7 @@ async function regionsView() {
     cells: (region) => [
       h("b", number(region.payoff)),
       [placeLink(region.place), h("small.mono", region.function)],
-      [classTag(region.predicted, region.subtype), " ", region.reason, region.needs && h("small", `Needs ${region.needs}`)],
+      [classTag(region.predicted, region.subtype), " ", prose(region.reason), region.needs && h("small", "Needs ", prose(region.needs))],
       number(region.attempts),
     ],
   });

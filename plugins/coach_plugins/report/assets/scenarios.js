@@ -68,11 +68,11 @@ function closedLinesCard(id, { lines }) {
   return closed.length > 0 && card("First to reach", someOf(byFile, 6, item, h("ul.entries")));
 }
 
-function aimsCard(id, ledger, code) {
+function aimsCard(id, ledger) {
   const aimed = ledger.rows().filter(ledger.where("scenario", (each) => each === id)).filter(ledger.where("outcome", (each) => each !== "skipped"));
   function item(row) {
     const decision = ledger.record(row);
-    const words = h("p.muted", joined([repairOf(decision), verdictWords({ ...decision, scenario: "" }, code)], ". "));
+    const words = h("p.muted", joined([repairOf(decision), verdictWords({ ...decision, scenario: "" })], ". "));
     return h("li", h("p.spread", placeLink(decision.place), outcomeTag(decision.outcome)), words);
   }
   return aimed.length > 0 && card("Aimed at", someOf(aimed, 3, item, h("ul.entries")));
@@ -83,10 +83,10 @@ async function scenarioView(id) {
   const entry = corpus.first("id", id);
   const drawing = (wanted) => (Object.hasOwn(diagrams.drawn, wanted) ? diagrams.drawn[wanted] : []);
   const [launch, events] = drawing(id);
-  const aims = aimsCard(id, ledger, code);
+  const aims = aimsCard(id, ledger);
   if (!entry && !events && !aims) return notFound(`This campaign has no scenario ${id}.`);
   const diagram = events
-    ? sequenceDiagram(events, drawing(entry?.parent)[1], diagrams.events, diagrams.endings[id], overview.status.target)
+    ? sequenceDiagram(events, drawing(entry?.parent)[1] ?? [], diagrams.events, diagrams.endings[id], overview.status.target)
     : nothing("This one is not drawn, to keep the page small. The command above prints its messages.");
   return {
     title: `Scenario ${id}`,

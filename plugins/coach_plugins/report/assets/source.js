@@ -97,7 +97,7 @@ async function fileView(name) {
     event.preventDefault();
     move();
   }
-  const button = (label, key, ...more) => h("button", { type: "button", click: keys[key], ...more[0] }, label);
+  const button = (label, key, more = {}) => h("button", { type: "button", click: keys[key], ...more }, label);
   const panel = h("aside.panel", { "aria-label": "About the chosen line", tabindex: -1 });
   const hint = [
     h("p", "Choose a line for its guard, evidence and attempts."),

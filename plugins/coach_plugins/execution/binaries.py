@@ -37,8 +37,9 @@ def inspect_binary(path: Path) -> Binary:
             struct.unpack_from("<II8xQ16xQ", data, table + index * entry_size)
             for index in range(count)
         ]
+        base = min(start for kind, _, start, _ in segments if kind == _LOAD)
         code = next(
-            range(start, start + size)
+            range(start - base, start - base + size)
             for kind, flags, start, size in segments
             if kind == _LOAD and flags & _EXECUTABLE
         )

@@ -81,7 +81,13 @@ STACK_DEPTH = 4
 
 class Listener(Structure):
     #: The port is 0 for a unix socket, and the path is empty too once it is closed.
-    _fields_ = (("port", c_int32), ("connections", c_int32), ("path", c_char * 112))
+    #: `named_port` is the one that the server asked for.
+    _fields_ = (
+        ("port", c_int32),
+        ("named_port", c_int32),
+        ("connections", c_int32),
+        ("path", c_char * 112),
+    )
 
 
 class PlannedFault(Structure):
@@ -162,6 +168,7 @@ class Board(Structure):
         ("pid", c_int32),
         ("status", c_int32),
         ("fatal_signal", c_int32),
+        ("served", c_int32),
         ("listener_count", c_int32),
         ("resume_from", c_int32),
         ("keep_as", c_int32),
@@ -174,6 +181,10 @@ class Board(Structure):
         ("argument_count", c_int32),
         ("variable_count", c_int32),
         ("replacements", c_int32),
+        # What has ever happened to the program.
+        ("conducted", c_int32),
+        ("rewound", c_int32),
+        ("cannot_reside", c_int32),
         # Set once.
         ("traits", c_int32),
         ("peer_port", c_int32),

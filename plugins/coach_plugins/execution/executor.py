@@ -42,7 +42,12 @@ class LockstepExecutor:
         server, observer = self._servers[key]
         if isinstance(server, ResidentServer):
             server.watched = (watch or _NOTHING).lines
-        return self._play(server, observer, scenario, prepared, watch)
+        execution = self._play(server, observer, scenario, prepared, watch)
+        if execution.ending is not Ending.FINISHED and server.board.cannot_reside:
+            self._can_reside = False
+            server.stop()
+            return self.search(scenario, watch)
+        return execution
 
     def replay(self, scenario: Scenario, binary: Path | None = None) -> Execution:
         if binary not in self._servers:

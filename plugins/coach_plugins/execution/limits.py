@@ -1,12 +1,16 @@
 """When a server has taken too long. Processor time decides, so a loaded machine changes nothing."""
 
 import os
+import resource
 from pathlib import Path
 
 from attrs import frozen
 
 #: How long the player waits for its turn before it looks at what the server is doing.
 LOOK_UP_MILLISECONDS = 50
+
+#: The runtime limits the address space to this, except under a sanitizer.
+MOST_MEMORY = 2 << 30
 
 
 @frozen
@@ -39,18 +43,23 @@ class Stopwatch:
         self._busy = self._asleep = 0.0
         self._last: tuple[int, float] = (0, 0.0)
 
-    def check(self, pid: int) -> None:
+    def check(self, pid: int) -> bool:
+        """Raises Overtime, or tells whether the process is still there."""
         try:
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         except (FileNotFoundError, ProcessLookupError):
-            return
+            return False
+        state, threads, pages = fields[0], int(fields[17]), int(fields[21])
+        if pages * resource.getpagesize() > MOST_MEMORY:
+            raise Overtime(f"it used more than {MOST_MEMORY >> 30} GiB of memory")
         used = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
         (last_pid, last_used), self._last = self._last, (pid, used)
         if pid == last_pid:
             self._busy += used - last_used
-            if used == last_used and fields[0] in (b"S", b"T"):
+            if used == last_used and state in (b"S", b"T"):
                 self._asleep += LOOK_UP_MILLISECONDS / 1000
         if self._busy > self._limits.busy_seconds:
             raise Overtime(f"it computed for more than {self._limits.busy_seconds:g} s in one step")
         if self._asleep > self._limits.asleep_seconds:
             raise Overtime("it blocked outside its event loop")
+        return state != b"Z" or threads > 1

@@ -4,7 +4,7 @@ import os
 import select
 import signal
 from _socket import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from socket import MSG_NOSIGNAL, SHUT_WR
 from typing import Any
@@ -63,6 +63,7 @@ class Player:
         self._subject, self._workspace = subject, workspace
         self._server, self._prepared = server, prepared
         self._board = server.board
+        self._ports: Sequence[int] = getattr(subject.target, "ports", ())
         self._step = START_UP
         self._named: dict[str, Connection] = {}
         self._open: dict[int, Connection] = {}
@@ -234,11 +235,18 @@ class Player:
 
     def _connect(self, step: Open) -> None:
         if self._server.running and 0 <= step.listener < self._board.listener_count:
-            listener = self._board.listeners[step.listener]
+            index = self._listener_index(step.listener) if self._ports else step.listener
+            listener = self._board.listeners[index]
             if end := dial(listener.port, listener.path, self._workspace.folder):
                 ordinal = listener.connections
                 listener.connections = ordinal + 1
-                self._adopt(step, end, step.listener << 16 | ordinal)
+                self._adopt(step, end, index << 16 | ordinal)
+
+    def _listener_index(self, nth: int) -> int:
+        """Those on the target's `ports` come first: a server may open a control socket earlier."""
+        named = [each.named_port for each in self._board.listeners[: self._board.listener_count]]
+        order = sorted(range(len(named)), key=lambda i: [named[i] != port for port in self._ports])
+        return order[nth]
 
     def _collect_dials(self) -> None:
         waiting = take_waiting(self._workspace.peer)

@@ -73,6 +73,10 @@ class ResidentServer(Server):
             self._replacements = self.board.replacements
             self._kept.clear()
 
+    def _reap(self) -> None:
+        # The first process is only the supervisor, so its status says nothing.
+        self.stop()
+
     def stop(self) -> int:
         self._kept.clear()
         return super().stop()

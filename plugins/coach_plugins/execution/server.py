@@ -158,10 +158,15 @@ class Server:
         if not self._reported.poll(LOOK_UP_MILLISECONDS):
             stopwatch = Stopwatch(self.limits)
             while True:
-                stopwatch.check(self.board.pid or self._leader)
+                alive = stopwatch.check(self.board.pid or self._leader)
                 self.check_deadline()
                 if self._reported.poll(LOOK_UP_MILLISECONDS):
                     break
+                if not alive and self.board.served and not self.board.traits & Trait.INTERPRETED:
+                    # A child that it left behind is holding the pipe open.
+                    self.running = False
+                    self._reap()
+                    return
         report = os.read(self._reports, 1)
         if report != _IDLE:
             self.running = False
@@ -174,11 +179,14 @@ class Server:
             raise Overtime(f"the scenario took more than {self.limits.play_seconds:g} s")
 
     def _ended(self, report: bytes) -> None:
+        self._reap()
+        if not self.board.pid:
+            raise ToolFailure(f"{self._command[0]} did not start: {self.log().strip()}")
+
+    def _reap(self) -> None:
         status = self.stop()
         if os.WIFSIGNALED(status) or not self.board.status:
             self.board.status = status
-        if not self.board.pid:
-            raise ToolFailure(f"{self._command[0]} did not start: {self.log().strip()}")
 
     def interrupt(self) -> None:
         """End a server that ran out of time, but let it hand in its counters first."""

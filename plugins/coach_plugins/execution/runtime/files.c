@@ -6,7 +6,6 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -86,8 +85,8 @@ bool in_scratch(const char *path)
 
 static bool is_for_counters(const char *path)
 {
-    const char *ending = strrchr(path, '.');
-    return board->traits & TRAIT_FOREIGN && ending
+    const char *ending = board && path ? strrchr(path, '.') : NULL;
+    return ending && board->traits & TRAIT_FOREIGN
            && (!strcmp(ending, ".gcda") || !strcmp(ending, ".profraw"));
 }
 
@@ -109,7 +108,9 @@ static bool may_open(int folder, const char *path, bool writes)
 
 static int open_checked(int folder, const char *path, int flags, mode_t mode)
 {
-    if (!may_open(folder, path, flags & (O_ACCMODE | O_CREAT | O_TRUNC))) return -1;
+    bool writes = flags & (O_ACCMODE | O_CREAT | O_TRUNC);
+    if (!is_for_counters(path)) path = DIVERTED(path, writes);
+    if (!may_open(folder, path, writes)) return -1;
     int fd = REAL(openat)(folder, path, flags, mode);
     if (fd < 0) return fd;
     bool random = !strcmp(path, "/dev/urandom") || !strcmp(path, "/dev/random");
@@ -139,25 +140,29 @@ EXPORT int creat(const char *path, mode_t mode)
 
 EXPORT FILE *fopen(const char *path, const char *mode)
 {
-    return may_open(AT_FDCWD, path, strpbrk(mode, "wa+")) ? REAL(fopen)(path, mode) : NULL;
+    bool writes = strpbrk(mode, "wa+");
+    if (!is_for_counters(path)) path = DIVERTED(path, writes);
+    return may_open(AT_FDCWD, path, writes) ? REAL(fopen)(path, mode) : NULL;
 }
 
 EXPORT FILE *freopen(const char *path, const char *mode, FILE *file)
 {
-    return may_open(AT_FDCWD, path, strpbrk(mode, "wa+")) ? REAL(freopen)(path, mode, file) : NULL;
+    bool writes = strpbrk(mode, "wa+");
+    path = DIVERTED(path, writes);
+    return may_open(AT_FDCWD, path, writes) ? REAL(freopen)(path, mode, file) : NULL;
 }
 
 #define GUARDED(function, parameters, allowed, ...) \
     EXPORT int function parameters { return (allowed) ? REAL(function)(__VA_ARGS__) : -1; }
-#define HERE(path) may_write(AT_FDCWD, path)
+#define HERE(path) may_write(AT_FDCWD, path = DIVERTED(path, true))
 
 /* libgcov makes the folders for its files once the server has exited. */
 GUARDED(mkdir, (const char *path, mode_t mode),
         (exiting && board->traits & TRAIT_FOREIGN) || HERE(path), path, mode)
 GUARDED(mkdirat, (int at, const char *path, mode_t mode), may_write(at, path), at, path, mode)
 GUARDED(mkfifo, (const char *path, mode_t mode), HERE(path), path, mode)
-GUARDED(mkstemp, (char *path), HERE(path), path)
-GUARDED(mkostemp, (char *path, int flags), HERE(path), path, flags)
+GUARDED(mkstemp, (char *path), may_write(AT_FDCWD, path), path)
+GUARDED(mkostemp, (char *path, int flags), may_write(AT_FDCWD, path), path, flags)
 GUARDED(rmdir, (const char *path), HERE(path), path)
 GUARDED(remove, (const char *path), HERE(path), path)
 GUARDED(unlink, (const char *path), HERE(path), path)

@@ -39,7 +39,7 @@ void harvest(void)
     uint32_t first = board->counter_count, position = 0;
     Counter *next = board->counters + first;
     for (int i = 0; i < board->span_count; i++) {
-        const uint64_t *counts = (uint64_t *)(image.base + board->spans[i].offset);
+        const uint64_t *counts = (uint64_t *)(image.read_only.start + board->spans[i].offset);
         uint32_t length = board->spans[i].count;
         if (length >= (size_t)(board->counters + LENGTH(board->counters) - next)) goto full;
         /* Without a branch: which counters are zero is beyond prediction. */

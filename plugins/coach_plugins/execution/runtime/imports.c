@@ -14,6 +14,9 @@ enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, GLOBAL_DATA = R_X86_64_GLOB_DAT };
 enum { JUMP_SLOT = R_AARCH64_JUMP_SLOT, GLOBAL_DATA = R_AARCH64_GLOB_DAT };
 #endif
 
+#define TEMPLATE_DEPTH 10
+#define LARGEST_FRAME 4096
+
 typedef struct {
     const char *name;
     void **entry;
@@ -36,7 +39,7 @@ static int fallible_index(const char *name)
     return -1;
 }
 
-static uintptr_t dynamic_value(int tag)
+uintptr_t dynamic_value(int tag)
 {
     for (const ElfW(Dyn) *entry = image.dynamic; entry->d_tag; entry++)
         if (entry->d_tag == tag) return entry->d_un.d_val;
@@ -145,13 +148,25 @@ static int walk_stack(const Import *import, const uintptr_t *frame, uintptr_t *r
     return depth;
 }
 
+/* The C++ library's templates are compiled into the server, and call on behalf of its lines. */
+static uintptr_t own_caller(const uintptr_t *frame)
+{
+    uintptr_t nearest = frame[1];
+    for (int depth = 0; depth < TEMPLATE_DEPTH && within(image.code, frame[1]); depth++) {
+        if (line_before(frame[1]) >= 0) return frame[1];
+        if (frame[0] - (uintptr_t)frame > LARGEST_FRAME || frame[0] % sizeof *frame) break;
+        frame = (uintptr_t *)frame[0];
+    }
+    return nearest;
+}
+
 void *on_import_call(int number, uintptr_t *arguments, const uintptr_t *frame)
 {
     const Import *import = &imports[number];
     /* A library can call through here too, when the server handed it a function's address. */
     if (!armed || !within(image.code, frame[1])) return import->function;
     if (import->observer >= 0 && watching & observer_needs(import->observer))
-        observe(import->observer, arguments, frame[1]);
+        observe(import->observer, arguments, own_caller(frame));
     bool recorded = watching & WATCHING_CALLS && import->fallible >= 0;
     if (!recorded && !board->fault_count) return import->function;
 

@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/select.h>
 
@@ -20,22 +19,20 @@
 #define EARLY_WAITS 16
 #define EARLY_PATIENCE_MS 1000
 
-/* Makes the real wait, for the given number of milliseconds. */
-typedef int Probe(void *call, int milliseconds);
-
 bool progressed, served;
-static bool threaded;
 static pthread_t leader;
 static struct { int64_t fruitless, immediate, busy; } turns;
 static int early_waits, wake_ups_left;
 static int64_t seconds_left;
 
 void lead_from_this_thread(void) { leader = pthread_self(); }
+void stop_leading(void) { leader = 0; }
+bool leads(void) { return pthread_equal(leader, pthread_self()); }
 
 void report(uint8_t what)
 {
     while (syscall(SYS_write, DESCRIPTOR_REPORTS, &what, 1) != 1)
-        if (errno != EINTR) _exit(0);
+        if (errno != EINTR) leave(0);
 }
 
 uint8_t next_order(void)
@@ -43,17 +40,41 @@ uint8_t next_order(void)
     uint8_t order;
     long got;
     while ((got = syscall(SYS_read, DESCRIPTOR_ORDERS, &order, 1)) != 1)
-        if (!got || errno != EINTR) _exit(0);
+        if (!got || errno != EINTR) leave(0);
     return order;
 }
 
-EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                          void *(*start)(void *), void *argument)
+/* Reports idle, and carries out what part of the next order is the same for every server. */
+uint8_t await_order(void)
 {
-    threaded = unrepeatable = true;
-    return REAL(pthread_create)(thread, attributes, start, argument);
+    if (!served) {
+        served = true;
+        board->pid = getpid(); /* a daemon may have forked again since setsid */
+        if (board->keep_as) keep_snapshot();
+    }
+    board->served = true;
+    report(REPORT_IDLE);
+    uint8_t order = next_order();
+    if (order == ORDER_WAIT) {
+        seconds_left = board->argument;
+        wake_ups_left = seconds_left > WAKE_UPS ? WAKE_UPS : seconds_left ? seconds_left : 1;
+    } else if (order == ORDER_STALL || order == ORDER_UNSTALL) {
+        stall(board->argument, order == ORDER_STALL);
+    }
+    return order;
 }
 
+/* Lets the next part of a wait pass, if any is left. */
+bool pass_time(void)
+{
+    if (!wake_ups_left) return false;
+    int64_t seconds = seconds_left / wake_ups_left--;
+    seconds_left -= seconds;
+    advance_clock(seconds * NANOSECONDS);
+    return true;
+}
+
+/* An interpreter has one event loop, and helper threads that it starts in ways of its own. */
 static bool another_thread_runs(void)
 {
     DIR *tasks = opendir("/proc/self/task");
@@ -85,21 +106,13 @@ static int settled(Probe *probe, void *call)
     return 0;
 }
 
-static int wake_up(Probe *probe, void *call)
-{
-    int64_t seconds = seconds_left / wake_ups_left--;
-    seconds_left -= seconds;
-    board->elapsed_ns += seconds * NANOSECONDS;
-    return probe(call, 0);
-}
-
 static int deliver(int number, const sigset_t *mask, Probe *probe, void *call)
 {
     sigset_t usual;
     struct sigaction action;
     sigaction(number, NULL, &action);
     pthread_sigmask(SIG_SETMASK, mask, &usual);
-    kill(getpid(), number);
+    send_signal(number);
     if (mask) pthread_sigmask(SIG_SETMASK, &usual, NULL);
     bool interrupted = !sigismember(mask ? mask : &usual, number) && action.sa_handler != SIG_IGN;
     return interrupted ? fail_with(EINTR) : probe(call, 0);
@@ -107,8 +120,16 @@ static int deliver(int number, const sigset_t *mask, Probe *probe, void *call)
 
 static int take_turns(Probe *probe, void *call, int64_t milliseconds, const sigset_t *mask)
 {
-    if (!board || !pthread_equal(leader, pthread_self()))
-        return probe(call, milliseconds > INT32_MAX ? INT32_MAX : milliseconds);
+    awaits_sockets = true;
+    sleeps_in_a_row = 0;
+    if (conducted && conduct()) {
+        sigset_t usual;
+        if (mask) pthread_sigmask(SIG_SETMASK, mask, &usual);
+        int ready = wait_conducted(probe, call, milliseconds);
+        if (mask) pthread_sigmask(SIG_SETMASK, &usual, NULL);
+        return ready;
+    }
+    if (!leads()) return probe(call, milliseconds > INT32_MAX ? INT32_MAX : milliseconds);
     int error = errno;
     for (;;) {
         if (progressed) turns.fruitless = turns.immediate = progressed = 0;
@@ -122,33 +143,17 @@ static int take_turns(Probe *probe, void *call, int64_t milliseconds, const sigs
             && turns.busy++ < BUSY_TURNS)
             return ready;
         if (!served && !board->listener_count && early_waits++ < EARLY_WAITS) {
-            if (milliseconds > 0) board->elapsed_ns += milliseconds * (NANOSECONDS / 1000);
+            if (milliseconds > 0) advance_clock(milliseconds * MILLISECOND);
             ready = probe(call, milliseconds < 0 ? EARLY_PATIENCE_MS : 0);
             if (ready || milliseconds >= 0) return ready;
         }
         memset(&turns, 0, sizeof turns);
-        if (wake_ups_left) return wake_up(probe, call);
-        if (!served) {
-            served = true;
-            if (board->keep_as) keep_snapshot();
-        }
-        report(REPORT_IDLE);
-        uint8_t order = next_order();
+        if (pass_time()) return probe(call, 0);
+        uint8_t order = await_order();
         errno = error;
-        switch (order) {
-        case ORDER_RUN:
-            turns.busy = -board->argument;
-            break;
-        case ORDER_WAIT:
-            seconds_left = board->argument;
-            wake_ups_left = seconds_left > WAKE_UPS ? WAKE_UPS : seconds_left ? seconds_left : 1;
-            return wake_up(probe, call);
-        case ORDER_SIGNAL:
-            return deliver(board->argument, mask, probe, call);
-        case ORDER_STALL:
-        case ORDER_UNSTALL:
-            stall(board->argument, order == ORDER_STALL);
-        }
+        if (order == ORDER_RUN) turns.busy = -board->argument;
+        if (order == ORDER_SIGNAL) return deliver(board->argument, mask, probe, call);
+        if (pass_time()) return probe(call, 0);
     }
 }
 

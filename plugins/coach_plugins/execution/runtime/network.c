@@ -109,14 +109,23 @@ static bool take(Address *a, const struct sockaddr *given, socklen_t length)
     return family == AF_UNIX || ((family == AF_INET || family == AF_INET6) && length >= size_of(family));
 }
 
+/* False for an abstract name, which is shared with the rest of the machine, or one too long. */
+static bool divert(Address *a, bool writes)
+{
+    const char *path = DIVERTED(a->local.sun_path, writes);
+    if (!*path || strlen(path) >= sizeof a->local.sun_path) return false;
+    memmove(a->local.sun_path, path, strlen(path) + 1);
+    return true;
+}
+
 EXPORT int bind(int fd, __CONST_SOCKADDR_ARG given, socklen_t length)
 {
     Address a;
     if (!take(&a, given.__sockaddr__, length)) return fail_with(EINVAL);
     int family = a.any.sa_family;
     if (family == AF_UNIX) {
-        if (!a.local.sun_path[0] || !may_write(AT_FDCWD, a.local.sun_path)) return fail_with(EACCES);
-        if (REAL(bind)(fd, given, length)) return -1;
+        if (!divert(&a, true) || !may_write(AT_FDCWD, a.local.sun_path)) return fail_with(EACCES);
+        if (REAL(bind)(fd, &a.any, sizeof a.local)) return -1;
     } else {
         int only_v6 = 1;
         if (family == AF_INET6 && is_wildcard(&a))
@@ -150,20 +159,20 @@ EXPORT int listen(int fd, int backlog)
     Address real = {0};
     if (REAL(listen)(fd, backlog) || REAL(getsockname)(fd, &real.any, &(socklen_t){sizeof real}))
         return -1;
-    if (!board->listener_count) lead_from_this_thread();
+    if (!board->listener_count && !conducted) lead_from_this_thread();
     s->kind = LISTENING;
     s->listener = board->listener_count++;
     Listener *listener = &board->listeners[s->listener];
-    *listener = (Listener){.port = s->family == AF_UNIX ? 0 : port_of(&real)};
+    *listener = (Listener){.port = s->family == AF_UNIX ? 0 : port_of(&real), .named_port = s->port};
     if (s->family == AF_UNIX)
         snprintf(listener->path, sizeof listener->path, "%.108s", real.local.sun_path);
     return 0;
 }
 
-static int connect_locally(int fd, const Address *a, socklen_t length)
+static int connect_locally(int fd, Address *a)
 {
-    if (!a->local.sun_path[0] || !in_scratch(a->local.sun_path)) return fail_with(ECONNREFUSED);
-    if (REAL(connect)(fd, &a->any, length)) return -1;
+    if (!divert(a, false) || !in_scratch(a->local.sun_path)) return fail_with(ECONNREFUSED);
+    if (REAL(connect)(fd, &a->any, sizeof a->local)) return -1;
     for (int i = 0; i < board->listener_count; i++)
         board->listeners[i].connections += !strcmp(board->listeners[i].path, a->local.sun_path);
     stream(fd)->kind = CONNECTED;
@@ -176,7 +185,7 @@ EXPORT int connect(int fd, __CONST_SOCKADDR_ARG given, socklen_t length)
     Address a;
     if (!take(&a, given.__sockaddr__, length)) return fail_with(EINVAL);
     int family = a.any.sa_family;
-    if (family == AF_UNIX) return connect_locally(fd, &a, length);
+    if (family == AF_UNIX) return connect_locally(fd, &a);
     /* A refusal comes from a port on which nobody listens, so it arrives as a real one does. */
     int port = board->closed_port, *count = NULL;
     if (is_loopback(&a) || is_wildcard(&a)) {
@@ -217,7 +226,8 @@ static void disguise(int fd, struct sockaddr *address, socklen_t room, bool remo
 EXPORT int accept4(int fd, __SOCKADDR_ARG address, socklen_t *length, int flags)
 {
     socklen_t room = length ? *length : 0;
-    int accepted = REAL(accept4)(fd, address, length, flags);
+    bool timed = begin_receiving(fd, 0);
+    int accepted = end_receiving(timed, REAL(accept4)(fd, address, length, flags));
     if (accepted < 0) return -1;
     Stream *listening = stream(fd), *s = stream(track(accepted, CONNECTED));
     s->family = listening->family;

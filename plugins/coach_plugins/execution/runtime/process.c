@@ -3,8 +3,10 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -32,10 +34,15 @@ void resolve_all(void)
     dlerror();
 }
 
+void leave(int status)
+{
+    for (;;) syscall(SYS_exit_group, status);
+}
+
 void give_up(const char *what)
 {
     if (board) snprintf(board->failure, sizeof board->failure, "%s: %s", what, strerror(errno));
-    _exit(127);
+    leave(127);
 }
 
 static void limit(int resource, rlim_t most)
@@ -85,7 +92,7 @@ static void catch_fatal_signals(void)
 __attribute__((constructor)) static void attach(void)
 {
     void *shared = mmap(0, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, DESCRIPTOR_BOARD, 0);
-    if (shared == MAP_FAILED) _exit(127); /* never run unconfined */
+    if (shared == MAP_FAILED) leave(127); /* never run unconfined */
     board = shared;
     /* A program that the server runs is confined too, but its counters are not the server's. */
     bool first = !board->pid;
@@ -102,7 +109,7 @@ __attribute__((constructor)) static void attach(void)
     if (!(board->traits & TRAIT_SANITIZED)) limit(RLIMIT_AS, ADDRESS_SPACE_LIMIT);
     confine_files();
     catch_fatal_signals();
-    lead_from_this_thread();
+    if (board->pid == getpid()) lead_from_this_thread();
 }
 
 void begin_play(void)
@@ -150,7 +157,7 @@ static void finish(void)
         fflush(NULL);
         harvest();
         try_rewind();
-        _exit(board->status >> 8);
+        leave(board->status >> 8);
     }
     exiting = true;
     if (loader_finish) loader_finish();
@@ -171,6 +178,49 @@ EXPORT void exit(int status)
     __builtin_unreachable();
 }
 
+/* Ends the server with none of its exit handlers, but with its counters. */
+static _Noreturn void end_at_once(int status)
+{
+    board->status = (status & 0xff) << 8;
+    disarm();
+    if (harvesting) {
+        harvest();
+        try_rewind();
+    } else if (board->traits & TRAIT_FOREIGN && !exiting) {
+        /* libgcov's destructor has a lower priority number than any of the program's. */
+        exiting = true;
+        void (**destructors)(void) = (void *)(image.base + dynamic_value(DT_FINI_ARRAY));
+        if (dynamic_value(DT_FINI_ARRAYSZ) > sizeof *destructors) destructors[0]();
+    }
+    leave(status);
+}
+
+static bool is_native_server(void)
+{
+    return board && board->pid == getpid() && !(board->traits & TRAIT_INTERPRETED);
+}
+
+EXPORT void _exit(int status)
+{
+    if (is_native_server() && served) end_at_once(status);
+    leave(status);
+}
+
+static void on_unhandled_signal(int number) { end_at_once(0); }
+
+/* Many servers leave these to the default action. That is how they stop, and no crash. */
+void send_signal(int number)
+{
+    static const int ending[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    struct sigaction action;
+    for (size_t i = 0; i < LENGTH(ending); i++) {
+        if (ending[i] == number && !sigaction(number, NULL, &action) && action.sa_handler == SIG_DFL
+            && is_native_server())
+            signal(number, on_unhandled_signal);
+    }
+    kill(getpid(), number);
+}
+
 /* A library's exit handler only frees memory, and OpenSSL's takes longer than a scenario. */
 EXPORT int __cxa_atexit(void (*handler)(void *), void *argument, void *library)
 {
@@ -181,7 +231,17 @@ EXPORT int __cxa_atexit(void (*handler)(void *), void *argument, void *library)
 EXPORT pid_t fork(void)
 {
     unrepeatable = true;
-    return REAL(fork)();
+    pid_t child = REAL(fork)();
+    if (child) return child;
+    forget_threads();
+    if (served) {
+        /* Before then the child may be the server itself, becoming a daemon. */
+        stop_leading();
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    } else {
+        lead_from_this_thread();
+    }
+    return 0;
 }
 
 /* A daemon stays in the process group, which is what dies with the player. */
@@ -192,7 +252,7 @@ EXPORT int daemon(int keep_folder, int keep_streams)
 {
     pid_t child = fork();
     if (child < 0) return -1;
-    if (child) _exit(0);
+    if (child) leave(0);
     setsid();
     return 0;
 }

@@ -59,6 +59,13 @@ typedef struct {
 bool unrepeatable;
 static Keeper *keeper;
 
+/* The player then starts a new process for each play. */
+static _Noreturn void decline(void)
+{
+    board->cannot_reside = true;
+    leave(0);
+}
+
 static long mapped_pages(void)
 {
     char text[128] = "";
@@ -111,7 +118,8 @@ static bool save_descriptors(int number)
     for (int fd = 3; fd < (int)LENGTH(all); fd++) {
         if (all[fd].revents & POLLNVAL) continue;
         int kind = stream(fd)->kind, index = snapshot->descriptor_count++;
-        if (kind == UNTRACKED || kind == CONNECTED || index == DESCRIPTORS_EACH) return false;
+        if (kind == UNTRACKED || kind == CONNECTED || kind == TIMER || index == DESCRIPTORS_EACH)
+            return false;
         snapshot->descriptors[index] = fd;
         if (kind != EPOLL && dup2(fd, parked(number, index)) < 0) return false;
     }
@@ -174,7 +182,7 @@ static _Noreturn void await_play(void)
 }
 
 /* Runs on the keeper's stack with signals blocked, while the server's own stack is at rest. */
-static void conduct(void)
+static void attend(void)
 {
     int number = keeper->saving;
     if (number >= 0) {
@@ -183,7 +191,7 @@ static void conduct(void)
             sigaction(signal, NULL, &snapshot->actions[signal]);
         umask(snapshot->mask = umask(0));
         keeper->saved = (!number || save_descriptors(number)) && save_memory(snapshot);
-        if (!number && !keeper->saved) errno = ENOMEM, give_up("taking a snapshot");
+        if (!number && !keeper->saved) decline();
         if (!number) await_play();
         keeper->resumed = false;
         setcontext(&snapshot->context);
@@ -191,21 +199,22 @@ static void conduct(void)
     sigset_t all;
     sigfillset(&all);
     while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0) {}
+    board->rewound = true;
     report(REPORT_REWOUND);
     await_play();
 }
 
-static void prepare_to_conduct(int saving)
+static void prepare_to_attend(int saving)
 {
     keeper->saving = saving;
     keeper->context.uc_stack = (stack_t){.ss_sp = keeper->stack, .ss_size = sizeof keeper->stack};
-    makecontext(&keeper->context, conduct, 0);
+    makecontext(&keeper->context, attend, 0);
 }
 
 /* Returns now, and again whenever the snapshot is resumed. */
 __attribute__((noinline)) static void take_snapshot(int number)
 {
-    prepare_to_conduct(number);
+    prepare_to_attend(number);
     keeper->live_stack = __builtin_frame_address(0);
     swapcontext(&keeper->snapshots[number].context, &keeper->context);
 }
@@ -230,7 +239,7 @@ void keep_snapshot(void)
 void try_rewind(void)
 {
     if (!can_be_undone() || syscall(436 /* close_range */, 3, SERVER_DESCRIPTORS - 1, 0)) return;
-    prepare_to_conduct(-1);
+    prepare_to_attend(-1);
     setcontext(&keeper->context);
 }
 
@@ -281,8 +290,17 @@ static void supervise(void)
     }
 }
 
+/* Constructors have run by now, and a new process would not inherit their threads. */
+static bool is_pristine(void)
+{
+    for (int fd = 3; fd < SERVER_DESCRIPTORS; fd++)
+        if (fcntl(fd, F_GETFD) >= 0) return false;
+    return !unrepeatable;
+}
+
 void become_resident(void)
 {
+    if (!is_pristine()) decline();
     grow_stack();
     grow_heap();
     resolve_all();
@@ -291,6 +309,12 @@ void become_resident(void)
     restart_randomness();
     for (int fd = 0; fd < 3; fd++) dup2(fd, STANDARD_STREAMS + fd);
     supervise();
+    /* A server that has always needed the conductor will again, and is not worth a snapshot. */
+    if (board->conducted && !board->rewound) {
+        while (next_order() != ORDER_BEGIN) {}
+        board->pid = getpid();
+        return;
+    }
 
     int statm = open("/proc/self/statm", O_RDONLY);
     if (dup2(statm, STATM) < 0) give_up("reading /proc/self/statm");

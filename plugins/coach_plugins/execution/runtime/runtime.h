@@ -2,7 +2,10 @@
 #pragma once
 
 #include <errno.h>
+#include <limits.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -18,6 +21,7 @@
 #define CALLER ((uintptr_t)__builtin_return_address(0))
 #define SERVER_DESCRIPTORS DESCRIPTOR_ORDERS
 #define NANOSECONDS 1000000000LL
+#define MILLISECOND 1000000LL
 
 /* The definition that ours hides. The entries share a section so that a resident process can
  * resolve them all before its first snapshot, and not again in every play. */
@@ -42,14 +46,16 @@ static inline uint64_t mix(uint64_t state, uint64_t value)
 /* process.c. Until `board` is set, as when a sanitizer starts up, every call passes through. */
 extern Board *board;
 extern bool harvesting, exiting;
+_Noreturn void leave(int status);
 _Noreturn void give_up(const char *what);
+void send_signal(int number);
 void resolve_all(void);
 void begin_play(void);
 
 /* image.c: the main executable */
 typedef struct { uintptr_t start, end; } Range;
 typedef struct {
-    uintptr_t base;
+    uintptr_t base; /* what the loader added to each address: 0 unless position-independent */
     Range code, read_only, relro;
     const void *dynamic;
 } Image;
@@ -66,15 +72,32 @@ bool sample_again(void);
 void record_stack(void);
 
 /* lockstep.c */
+typedef int Probe(void *call, int milliseconds); /* makes the real wait */
 extern bool progressed, served;
 void report(uint8_t what);
 uint8_t next_order(void);
+uint8_t await_order(void);
+bool pass_time(void);
 void lead_from_this_thread(void);
+void stop_leading(void);
+bool leads(void);
+
+/* threads.c. Deadlines are values of `board->elapsed_ns`. */
+extern bool conducted, threaded, awaits_sockets;
+bool conduct(void); /* starts the conductor if need be; true if it looks after this thread */
+void forget_threads(void);
+void set_deadline(int64_t deadline, pthread_cond_t *condition);
+bool clear_deadline(void); /* true if it had come */
+
+/* waits.c */
+extern int sleeps_in_a_row;
+void advance_clock(int64_t length);
+int wait_conducted(Probe *probe, void *call, int64_t milliseconds);
 
 /* streams.c: what we know of each of the server's descriptors */
-enum { UNTRACKED, UNCONNECTED, BOUND, LISTENING, CONNECTED, EPOLL, RANDOM };
+enum { UNTRACKED, UNCONNECTED, BOUND, LISTENING, CONNECTED, EPOLL, RANDOM, TIMER };
 typedef struct {
-    uint8_t kind, family, listener, stalled;
+    uint8_t kind, family, listener, timer, stalled, nonblocking;
     uint16_t port; /* the one that the server believes in */
     uint16_t room; /* bytes that a stalled connection still takes */
     uint32_t connection; /* listener << 16 | ordinal; for a listener, how many it has accepted */
@@ -84,6 +107,9 @@ typedef struct {
 Stream *stream(int fd);
 int track(int fd, int kind);
 bool is_choked(int fd);
+bool is_readable(int fd);
+bool begin_receiving(int fd, int flags);
+ssize_t end_receiving(bool timed, ssize_t result);
 void stall(uint32_t connection, bool stalled);
 
 /* network.c */
@@ -94,11 +120,16 @@ void confine_files(void);
 bool in_scratch(const char *path);
 bool may_write(int folder, const char *path);
 
+/* private.c */
+const char *diverted(const char *path, bool writes, char *buffer);
+#define DIVERTED(path, writes) diverted(path, writes, alloca(PATH_MAX))
+
 /* world.c */
 void fill_randomly(void *buffer, size_t size, uintptr_t caller);
 void restart_randomness(void);
 
 /* imports.c */
+uintptr_t dynamic_value(int tag);
 void read_imports(void);
 bool replace_import(const char *name, void *function);
 void classify_imports(void);
@@ -115,6 +146,7 @@ extern int watching;
 uint32_t *tally(uint64_t key);
 int observer_of(const char *function);
 int observer_needs(int observer);
+int line_before(uintptr_t return_address);
 void observe(int observer, const uintptr_t *arguments, uintptr_t caller);
 void record_call(int function, int nth, const uintptr_t *returns, int depth);
 

@@ -4,7 +4,9 @@
  * buffer drops segments, and what happens next depends on a retransmission timer. */
 #include "runtime.h"
 
+#include <fcntl.h>
 #include <linux/sockios.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -31,6 +33,34 @@ int track(int fd, int kind)
 
 bool is_choked(int fd) { return stream(fd)->stalled && !stream(fd)->room; }
 
+bool is_readable(int fd) { return REAL(poll)(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0; }
+
+/* Servers do not switch back, so the kernel is asked only until it says no. */
+static bool blocks(int fd)
+{
+    Stream *s = stream(fd);
+    return !s->nonblocking && !(s->nonblocking = !!(fcntl(fd, F_GETFL) & O_NONBLOCK));
+}
+
+/* A call that is about to block needs the conductor. True if it also has a time-out. */
+bool begin_receiving(int fd, int flags)
+{
+    int kind = stream(fd)->kind;
+    if ((kind != CONNECTED && kind != LISTENING) || flags & MSG_DONTWAIT) return false;
+    awaits_sockets = true;
+    if (!blocks(fd) || (!(flags & MSG_WAITALL) && is_readable(fd)) || !conduct()) return false;
+    struct timeval limit = {0};
+    getsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, &(socklen_t){sizeof limit});
+    int64_t length = limit.tv_sec * NANOSECONDS + limit.tv_usec * 1000;
+    if (length) set_deadline(board->elapsed_ns + length, NULL);
+    return length;
+}
+
+ssize_t end_receiving(bool timed, ssize_t result)
+{
+    return timed && clear_deadline() && result < 0 ? fail_with(EAGAIN) : result;
+}
+
 static int control(int epoll, int operation, int fd, struct epoll_event event)
 {
     if (is_choked(fd)) event.events &= ~EPOLLOUT;
@@ -46,6 +76,7 @@ void stall(uint32_t connection, bool stalled)
 {
     for (int fd = 0; fd < (int)LENGTH(streams); fd++) {
         if (streams[fd].kind != CONNECTED || streams[fd].connection != connection) continue;
+        if (blocks(fd)) continue; /* its writes could not report that it is full */
         bool was_choked = is_choked(fd);
         streams[fd].stalled = stalled;
         streams[fd].room = STALLED_ROOM;
@@ -94,6 +125,9 @@ static ssize_t received(int fd, ssize_t size)
     return size;
 }
 
+#define RECEIVE(fd, flags, call) \
+    ({ bool timed = begin_receiving(fd, flags); received(fd, end_receiving(timed, call)); })
+
 static ssize_t sent(int fd, ssize_t size)
 {
     Stream *s = stream(fd);
@@ -109,7 +143,7 @@ static size_t what_fits(int fd, size_t size)
 
 EXPORT ssize_t read(int fd, void *buffer, size_t size)
 {
-    if (stream(fd)->kind != RANDOM) return received(fd, REAL(read)(fd, buffer, size));
+    if (stream(fd)->kind != RANDOM) return RECEIVE(fd, 0, REAL(read)(fd, buffer, size));
     fill_randomly(buffer, size, CALLER);
     return size;
 }
@@ -122,23 +156,29 @@ EXPORT ssize_t __read_chk(int fd, void *buffer, size_t size, size_t room)
 
 EXPORT ssize_t readv(int fd, const struct iovec *parts, int count)
 {
-    return received(fd, REAL(readv)(fd, parts, count));
+    return RECEIVE(fd, 0, REAL(readv)(fd, parts, count));
 }
 
 EXPORT ssize_t recv(int fd, void *buffer, size_t size, int flags)
 {
-    return received(fd, REAL(recv)(fd, buffer, size, flags));
+    return RECEIVE(fd, flags, REAL(recv)(fd, buffer, size, flags));
+}
+
+EXPORT ssize_t __recv_chk(int fd, void *buffer, size_t size, size_t room, int flags)
+{
+    if (size > room) abort();
+    return recv(fd, buffer, size, flags);
 }
 
 EXPORT ssize_t recvfrom(int fd, void *buffer, size_t size, int flags, __SOCKADDR_ARG from,
                         socklen_t *length)
 {
-    return received(fd, REAL(recvfrom)(fd, buffer, size, flags, from, length));
+    return RECEIVE(fd, flags, REAL(recvfrom)(fd, buffer, size, flags, from, length));
 }
 
 EXPORT ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
-    return received(fd, REAL(recvmsg)(fd, message, flags));
+    return RECEIVE(fd, flags, REAL(recvmsg)(fd, message, flags));
 }
 
 EXPORT ssize_t write(int fd, const void *data, size_t size)

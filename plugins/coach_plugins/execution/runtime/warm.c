@@ -21,7 +21,7 @@ __attribute__((constructor)) static void prepare_to_stay(void)
 
 EXPORT int access(const char *path, int mode)
 {
-    if (!next_play || !path || strcmp(path, next_play)) return REAL(access)(path, mode);
+    if (!next_play || !path || strcmp(path, next_play)) return REAL(access)(DIVERTED(path, false), mode);
     report(REPORT_REWOUND);
     while (next_order() != ORDER_BEGIN) continue;
     board->pid = getpid();

@@ -38,9 +38,9 @@ static int64_t reserve(uint32_t *used, uint32_t wanted, uint32_t room)
     return first;
 }
 
-static int line_before(uintptr_t return_address)
+int line_before(uintptr_t return_address)
 {
-    uintptr_t offset = return_address - 1 - image.base - board->code_start;
+    uintptr_t offset = return_address - 1 - image.read_only.start - board->code_start;
     return offset < board->code_size ? board->line_at[offset] : -1;
 }
 
@@ -142,6 +142,12 @@ static Text block(uintptr_t address, size_t size)
     return (Text){(const char *)address, size < LONGEST_STRING ? size : LONGEST_STRING};
 }
 
+/* A std::string starts with its address and its length. */
+static Text string_object(uintptr_t address)
+{
+    return block(((uintptr_t *)address)[0], ((uintptr_t *)address)[1]);
+}
+
 static uint64_t hash(Text text)
 {
     uint64_t state = text.size;
@@ -159,7 +165,8 @@ static int64_t stored(Text text)
 
 enum Shape {
     STRINGS, BOUNDED_STRINGS, BLOCKS, STRING_AND_BYTE, BLOCK_AND_BYTE, HAYSTACK_AND_NEEDLE,
-    NAME, NAME_AND_MODE, NAME_AND_FLAGS,
+    OBJECT_AND_STRING, OBJECTS,
+    NAME, NAME_AND_MODE, NAME_AND_FLAGS, NAME_OBJECT,
 };
 
 static const struct { const char *function; enum Shape shape; int argument, kind; } observers[] = {
@@ -171,6 +178,13 @@ static const struct { const char *function; enum Shape shape; int argument, kind
     COMPARES(memcmp, BLOCKS), COMPARES(bcmp, BLOCKS), COMPARES(CRYPTO_memcmp, BLOCKS),
     COMPARES(strchr, STRING_AND_BYTE), COMPARES(strrchr, STRING_AND_BYTE),
     COMPARES(memchr, BLOCK_AND_BYTE), COMPARES(memmem, HAYSTACK_AND_NEEDLE),
+#define STD_STRING "St7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE"
+    {"_ZNK" STD_STRING "7compareEPKc", OBJECT_AND_STRING}, {"_ZNK" STD_STRING "7compareERKS4_", OBJECTS},
+#define STD_IFSTREAM "_ZNSt14basic_ifstreamIcSt11char_traitsIcEE"
+#define READS(method) \
+    {STD_IFSTREAM method "EPKcSt13_Ios_Openmode", NAME, 1, LOOKUP_READ}, \
+    {STD_IFSTREAM method "ERKNSt7__cxx1112basic_stringIcS1_SaIcEEESt13_Ios_Openmode", NAME_OBJECT, 1, LOOKUP_READ}
+    READS("C1"), READS("4open"),
 #define ASKS(function, argument, kind) {#function, NAME, argument, LOOKUP_##kind}
 #define OPENS(function, shape, argument) {#function, shape, argument, 0}, {#function "64", shape, argument, 0}
     OPENS(fopen, NAME_AND_MODE, 0), OPENS(freopen, NAME_AND_MODE, 0),
@@ -209,7 +223,7 @@ static void observe_lookup(enum Shape shape, int kind, const uintptr_t *argument
     if (!arguments[0]) return;
     if (shape == NAME_AND_MODE) kind = strpbrk((char *)arguments[1], "wa") ? LOOKUP_WRITE : LOOKUP_READ;
     if (shape == NAME_AND_FLAGS) kind = arguments[1] & O_ACCMODE ? LOOKUP_WRITE : LOOKUP_READ;
-    Text name = string(arguments[0], -1);
+    Text name = shape == NAME_OBJECT ? string_object(arguments[0]) : string(arguments[0], -1);
     if ((*tally(mix(mix(DOMAIN('l'), kind), hash(name))))++) return;
     int64_t text = stored(name);
     int64_t at = text < 0 ? -1 : reserve(&board->lookup_count, 1, LENGTH(board->lookups));
@@ -231,6 +245,8 @@ static void observe_strings(enum Shape shape, const uintptr_t *arguments, uintpt
     case STRINGS: left = string(first, -1), right = string(second, -1); break;
     case BOUNDED_STRINGS: left = string(first, arguments[2]), right = string(second, arguments[2]); break;
     case BLOCKS: left = block(first, arguments[2]), right = block(second, arguments[2]); break;
+    case OBJECT_AND_STRING: left = string_object(first), right = string(second, -1); break;
+    case OBJECTS: left = string_object(first), right = string_object(second); break;
     case STRING_AND_BYTE: left = string(first, -1); break;
     case BLOCK_AND_BYTE: left = block(first, arguments[2]); break;
     default: left = block(first, arguments[1]), right = block(second, arguments[3]);

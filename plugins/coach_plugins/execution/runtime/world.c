@@ -47,38 +47,6 @@ EXPORT int gettimeofday(struct timeval *time, void *zone)
     return 0;
 }
 
-EXPORT int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time,
-                           struct timespec *left)
-{
-    /* Another thread's sleep says nothing about how much time the scenario lets pass. */
-    if (!board || syscall(SYS_gettid) != getpid()) {
-        struct timespec moment = {0, NANOSECONDS / 1000};
-        return REAL(clock_nanosleep)(CLOCK_MONOTONIC, 0, flags ? &moment : time, left);
-    }
-    struct timespec from = {0};
-    if (flags & TIMER_ABSTIME) clock_gettime(clock, &from);
-    int64_t length = (time->tv_sec - from.tv_sec) * NANOSECONDS + time->tv_nsec - from.tv_nsec;
-    if (length > 0) board->elapsed_ns += length;
-    return 0;
-}
-
-EXPORT int nanosleep(const struct timespec *time, struct timespec *left)
-{
-    int error = clock_nanosleep(CLOCK_MONOTONIC, 0, time, left);
-    return error ? fail_with(error) : 0;
-}
-
-EXPORT int usleep(useconds_t time)
-{
-    return nanosleep(&(struct timespec){time / 1000000, time % 1000000 * 1000L}, NULL);
-}
-
-EXPORT unsigned sleep(unsigned seconds)
-{
-    nanosleep(&(struct timespec){seconds, 0}, NULL);
-    return 0;
-}
-
 /* Libraries draw from a stream of their own: how much they take depends on how warm they are. */
 static uint64_t drawn[2];
 

@@ -1,0 +1,142 @@
+"""Turns, time, signals and faults, for each way in which a server can wait."""
+
+import subprocess
+
+import pytest
+
+from coverage_coach import EPOCH, Close, Ending, Fault, Open, Restart, Signal, Wait
+
+LOOPS = ["epoll", "poll", "select", "blocking", "sleeping", "worker", "thread-each"]
+
+
+@pytest.mark.parametrize("how", LOOPS)
+def test_each_answer_comes_within_its_own_step(puppet, play, how):
+    executions = [play("ping", "ping", Close("a"), Open("a"), "ping", how=how) for _ in range(5)]
+    for execution in executions:
+        assert execution.ending is Ending.FINISHED, execution.detail
+        assert [(reply.step, reply.data) for reply in execution.replies if reply.data] == [
+            (step, b"ok\n") for step in (1, 2, 5)
+        ]
+        assert puppet.ran(execution, "long result = obey")
+    assert len({execution.coverage for execution in executions}) == 1
+
+
+@pytest.mark.parametrize("how", LOOPS)
+def test_time_passes_only_when_the_scenario_says(puppet, play, how):
+    before, after = map(int, puppet.said(play("time", Wait(86400), "time", how=how)))
+    assert EPOCH <= before <= EPOCH + 2
+    assert 86400 <= after - before <= 86403
+
+
+@pytest.mark.parametrize("way", ["sleep", "poll", "condition", "semaphore", "timerfd"])
+def test_a_thread_wakes_when_its_virtual_time_has_come(play, way):
+    execution = play(f"later {way}", Wait(20), Wait(20), how="select")
+    assert [(r.step, r.data) for r in execution.replies if r.data] == [(1, b"ok\n"), (3, b"ring\n")]
+
+
+def test_a_periodic_timer_counts_its_expirations(puppet, play):
+    execution = play("timer", Wait(9), "ticks", Wait(26), "ticks", "ticks")
+    assert puppet.said(execution) == ["ok", "EAGAIN", "3", "EAGAIN"]
+
+
+def test_randomness_and_processors_are_the_same_everywhere(puppet):
+    steps = ("random", "random", "processors")
+    first, second, _ = puppet.said(puppet.search(*steps))
+    assert puppet.said(puppet.replay(*steps)) == [first, second, "2"]
+    assert first != second
+
+
+@pytest.mark.parametrize("how", ["epoll", "worker"])
+def test_signals_reach_their_handlers(puppet, play, how):
+    assert puppet.said(play(Signal("SIGHUP"), Signal("SIGHUP"), "hangups", how=how)) == ["2"]
+
+
+@pytest.mark.parametrize("how", ["epoll", "worker"])
+@pytest.mark.parametrize("last", ["ping", "quit", Signal("SIGHUP")])
+def test_an_end_without_exit_handlers_keeps_its_coverage(puppet, play, how, last):
+    execution = play("ping", last, how=f"{how} no-handlers")
+    assert execution.ending is Ending.FINISHED
+    assert puppet.ran(execution, "write(fd, answer")
+
+
+def test_files_outlast_a_restart_but_not_a_play(puppet, play):
+    steps = ("exists saved", "create saved", Restart(), Open("a"), "exists saved")
+    for _ in range(3):
+        assert puppet.said(play(*steps)) == ["ENOENT", "ok", "ok"]
+
+
+@pytest.mark.parametrize("how", ["epoll daemon", "worker daemon", "epoll control-port"])
+def test_clients_find_the_server(puppet, play, how):
+    execution = play("ping", how=how)
+    assert (execution.ending, puppet.said(execution)) == (Ending.FINISHED, ["ok"])
+
+
+def test_a_server_that_opens_sockets_before_main_is_started_anew(puppet_subject, puppeteer):
+    puppet = puppeteer(puppet_subject.with_variables({"OPEN_EARLY": "1"}))
+    answers = [puppet.said(puppet.search("ping")) for _ in range(3)]
+    puppet.executor.close()
+    assert answers == [["ok"]] * 3
+
+
+def test_a_refusal_to_start_has_its_status_and_coverage(puppet, play):
+    execution = play(how="")
+    assert (execution.ending, execution.detail) == (Ending.REFUSED_TO_START, "exit status 1")
+    assert puppet.ran(execution, "count < 2")
+
+
+@pytest.mark.parametrize("how", ["epoll", "worker"])
+def test_a_fault_fails_one_call_in_one_step(puppet, play, how):
+    fault = Fault("malloc", errno="ENOMEM")
+    execution = play("allocate 8", fault, "allocate 8", "allocate 8", fault, "ping", how=how)
+    assert puppet.said(execution) == ["ok", "ENOMEM", "ok", "ok"]
+    assert execution.unfired_faults == 1
+
+
+@pytest.mark.parametrize("how", ["epoll", "worker"])
+@pytest.mark.parametrize(
+    ("line", "ending", "detail"),
+    [
+        ("crash", Ending.CRASHED, "SIGSEGV"),
+        ("spin", Ending.TIMED_OUT, "computed for more than"),
+        ("deaf", Ending.TIMED_OUT, "did not exit after SIGTERM"),
+    ],
+)
+def test_a_failure_is_a_value_and_spoils_no_later_play(puppet, play, how, line, ending, detail):
+    failed, later = play(line, how=how), play("ping", how=how)
+    assert failed.ending is ending
+    assert detail in failed.detail
+    assert puppet.ran(failed, "sscanf(line")
+    assert (later.ending, puppet.said(later)) == (Ending.FINISHED, ["ok"])
+
+
+def test_a_server_that_blocks_for_good_times_out(play):
+    assert play("hang").detail == "it blocked outside its event loop"
+
+
+def test_a_flooded_log_is_cut_short(puppet, play):
+    execution = play("flood")
+    assert execution.ending is Ending.TIMED_OUT
+    assert len(execution.log) <= 1 << 16
+
+
+def test_memory_is_limited(puppet, play):
+    assert puppet.said(play(f"allocate {1 << 28}", f"allocate {3 << 30}")) == ["ok", "ENOMEM"]
+
+
+@pytest.mark.parametrize("flag", ["-O2", "--coverage", "-fsanitize=address,undefined"])
+def test_the_users_own_binary_is_played(puppet, tmp_path, flag):
+    binary = tmp_path / "own"
+    source = puppet.subject.build.source_root / "puppet.c"
+    subprocess.run(["gcc", "-w", flag, source, "-o", binary, "-ldl", "-lpthread"], check=True)
+    for how in ("epoll", "worker", "thread-each no-handlers"):
+        execution = puppet.replay("ping", Wait(60), "time", how=how, binary=binary)
+        assert execution.ending is Ending.FINISHED, execution.log
+        assert int(puppet.said(execution)[1]) - EPOCH in range(60, 64)
+        counters = list(tmp_path.glob("*.gcda"))
+        assert len(counters) == (flag == "--coverage")
+        for file in counters:
+            file.unlink()
+    if "sanitize" in flag:
+        execution = puppet.replay("overflow", binary=binary)
+        assert execution.ending is Ending.CRASHED
+        assert "heap-buffer-overflow" in execution.log

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import field, frozen
 
 from coverage_coach import CoachError, cache_root, cached_folder
 
@@ -26,7 +26,9 @@ _LEFTOVERS = (
 )
 _EXECUTABLE_MAGIC = b"\x7fELF"
 #: Files that mark a folder as some tool's own.
-_TOOL_FOLDER_MARKS = frozenset({"CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg"})
+_TOOL_FOLDER_MARKS = frozenset({"CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "ledger.sqlite"})
+#: The hidden files that builds read, or that stand for an empty folder which a build expects.
+_HIDDEN_INPUTS = frozenset({".config", ".version", ".tarball-version", ".gitkeep", ".keep"})
 
 
 class Entry(NamedTuple):
@@ -39,6 +41,8 @@ class SourceTree:
     """The files are held in memory, so that what is built is what was hashed."""
 
     files: Mapping[str, Entry]
+    #: Copied with the others, for a build that may want them, but no part of the id.
+    extras: Mapping[str, Entry] = field(factory=dict)
 
     @cached_property
     def id(self) -> str:
@@ -49,7 +53,7 @@ class SourceTree:
 
     def copy_to(self, folder: Path) -> None:
         now = int(time.time())
-        for name, entry in self.files.items():
+        for name, entry in {**self.extras, **self.files}.items():
             path = folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(entry.data)
@@ -65,6 +69,22 @@ def read_source(source: Path, is_code: Callable[[str], bool]) -> SourceTree:
     Leaving those folders out means that results kept inside the tree do not change its id.
     `is_code` is given a file's path in the tree.
     """
+    return SourceTree(_read(source, is_code))
+
+
+def read_whole_source(source: Path, is_code: Callable[[str], bool]) -> SourceTree:
+    """For a build of which nothing is known: every folder is kept, and only code makes the id."""
+    tree: dict[bool, dict[str, Entry]] = {True: {}, False: {}}
+    for name, entry in _read(source, lambda _: True, _HIDDEN_INPUTS).items():
+        # What an earlier `cmake .` left would tie the copy to the original's place.
+        if name != "CMakeCache.txt" and "CMakeFiles/" not in name:
+            tree[is_code(name)][name] = entry
+    return SourceTree(tree[True], tree[False])
+
+
+def _read(
+    source: Path, is_code: Callable[[str], bool], hidden: frozenset[str] = frozenset()
+) -> dict[str, Entry]:
     try:
         if not source.exists():
             raise CoachError(f"the source {source} does not exist")
@@ -72,7 +92,7 @@ def read_source(source: Path, is_code: Callable[[str], bool]) -> SourceTree:
             raise CoachError(f"the source {source} is neither a folder nor a tarball")
         root = source if source.is_dir() else _unpacked(source)
         cache = os.path.realpath(cache_root())
-        walk = _walk(os.path.realpath(root), "", frozenset({cache}))
+        walk = _walk(os.path.realpath(root), "", frozenset({cache}), hidden)
         names = sorted(islice(walk, MOST_FILES + 1))
         if len(names) > MOST_FILES:
             raise CoachError(f"the source {source} is too large: over {MOST_FILES:,} files")
@@ -90,22 +110,24 @@ def read_source(source: Path, is_code: Callable[[str], bool]) -> SourceTree:
                 files[name] = Entry(start + file.read(), bool(status.st_mode & stat.S_IXUSR))
     except OSError as error:
         raise CoachError(f"cannot read the source {source}: {error}") from error
-    return SourceTree(files)
+    return files
 
 
-def _walk(folder: str, prefix: str, barred: frozenset[str]) -> Iterator[str]:
+def _walk(
+    folder: str, prefix: str, barred: frozenset[str], hidden: frozenset[str]
+) -> Iterator[str]:
     """Links are followed, except into `barred` folders, which include those above this one."""
     entries = list(os.scandir(folder))
     if prefix and any(entry.name in _TOOL_FOLDER_MARKS for entry in entries):
         return
     barred |= {folder}
     for entry in entries:
-        if entry.name.startswith("."):
+        if entry.name.startswith(".") and entry.name not in hidden:
             continue
         if entry.is_dir():
             real = os.path.realpath(entry) if entry.is_symlink() else entry.path
             if real not in barred:
-                yield from _walk(real, f"{prefix}{entry.name}/", barred)
+                yield from _walk(real, f"{prefix}{entry.name}/", barred, hidden)
         elif entry.is_file() and not entry.name.endswith(_LEFTOVERS):
             yield prefix + entry.name
 

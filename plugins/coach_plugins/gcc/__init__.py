@@ -1,6 +1,7 @@
-"""Building a C server with gcc and make, and reading what gcc leaves beside each object."""
+"""Building a C or C++ server with gcc, and reading what gcc leaves beside each object."""
 
 from coach_plugins.gcc.building import Recipe, build_server, is_build_input
+from coach_plugins.gcc.commands import build_with_command, is_code_or_recipe
 from coach_plugins.gcc.notes import (
     ENTRY,
     EXIT,
@@ -22,8 +23,10 @@ __all__ = [
     "Recipe",
     "Unit",
     "build_server",
+    "build_with_command",
     "compiled_units",
     "is_build_input",
+    "is_code_or_recipe",
     "linked_units",
     "notes_moved_to",
     "read_notes",

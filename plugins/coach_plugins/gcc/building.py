@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -31,7 +31,9 @@ _VARIANTS = {
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)[:+]?=(.*)", re.DOTALL)
 #: The cause of a failed build, as the compiler, the linker or make puts it.
 _CAUSE = re.compile(
-    r"^.*(?:\berror: |undefined reference|multiple definition|cannot find -l|\*\*\* ).*", re.M
+    r"^.*(?:\berror: |undefined reference|multiple definition|cannot find -l|\*\*\* |: not found$"
+    r"|CMake Error.*\n).*",
+    re.M,
 )
 _MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
 
@@ -57,26 +59,42 @@ def build_server(tree: SourceTree, recipe: Recipe, arguments: Sequence[str]) -> 
     """Build both variants, or find them in the cache. `arguments` are NAME=VALUE, for make."""
     variables = {"CC": "gcc", **recipe.variables, **dict(map(_assignment, arguments))}
     compiler = variables["CC"].split() or ["gcc"]
+
+    def make(folder: Path, variant: str, flags: Mapping[str, str]) -> None:
+        require_tool("make")
+        _make(folder, variant, flags, recipe, variables)
+
+    how = (recipe.goals, sorted(variables.items()))
+    return build_variants(recipe.name, tree, how, compiler, Path(*recipe.goals[-1]), make)
+
+
+def build_variants(
+    name: str,
+    tree: SourceTree,
+    how: Sequence[object],
+    compiler: Sequence[str],
+    executable: Path,
+    make: Callable[[Path, str, Mapping[str, str]], None],
+) -> Build:
+    """`make(folder, variant, flags)` builds in `folder / variant`, in the way that `how` names."""
     inputs = (
-        (tree.id, recipe.goals, sorted(variables.items()), _VARIANTS),
+        (tree.id, *how, _VARIANTS),
         (run_tool(*compiler, "--version"), [os.environ.get(name) for name in SEARCH_PATHS]),
     )
     build_id = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
-    executable = Path(*recipe.goals[-1])
 
-    def make(variant: str, folder: Path, flags: Mapping[str, str]) -> None:
+    def copy_and_make(variant: str, folder: Path, flags: Mapping[str, str]) -> None:
         tree.copy_to(folder / variant)
-        _make(folder, variant, flags, recipe, variables)
+        make(folder, variant, flags)
 
     def fill(folder: Path) -> None:
-        require_tool("make")
         _check_compiler(compiler)
         _build_stub(compiler, folder.resolve() / f"lib{_STUB}.so")
         for variant, flags in _VARIANTS.items():
-            make(variant, folder.resolve(), flags)
+            copy_and_make(variant, folder.resolve(), flags)
         _check_same_counters(*(folder / variant / executable for variant in _VARIANTS))
 
-    folder = cached_folder(f"builds/{recipe.name}-{build_id}", fill).resolve()
+    folder = cached_folder(f"builds/{name}-{build_id}", fill).resolve()
     return Build(
         id=build_id,
         source_id=tree.id,
@@ -85,7 +103,10 @@ def build_server(tree: SourceTree, recipe: Recipe, arguments: Sequence[str]) -> 
         plain=(str(folder / "plain" / executable),),
         search=(str(folder / "search" / executable),),
         sanitize=partial(
-            build_sanitized, folder.name, "sanitized" / executable, partial(make, "sanitized")
+            build_sanitized,
+            folder.name,
+            "sanitized" / executable,
+            partial(copy_and_make, "sanitized"),
         ),
     )
 
@@ -124,27 +145,40 @@ def _make(
     jobs = len(os.sched_getaffinity(0))
     log = folder / f"{variant}.log"
     for subfolder, goal in recipe.goals:
-        with log.open("ab") as output:
-            done = subprocess.run(
-                ["make", f"-j{jobs}", "--output-sync", "-C", subfolder, goal, *assignments],
-                cwd=folder / variant,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-        if done.returncode:
-            cause = _cause(log.read_text(errors="replace"), recipe)
-            raise CoachError(f"{recipe.name} does not build: {cause} (the whole log is {log})")
+        command = ["make", f"-j{jobs}", "--output-sync", "-C", subfolder, goal, *assignments]
+        run_build(recipe.name, command, folder / variant, environment, log, recipe.packages)
         if not (folder / variant / subfolder / goal).is_file():
             raise CoachError(f"{recipe.name}'s makefile made no {goal} (the whole log is {log})")
 
 
-def _cause(log: str, recipe: Recipe) -> str:
+def run_build(
+    name: str,
+    command: Sequence[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    log: Path,
+    packages: Mapping[str, str],
+) -> None:
+    with log.open("ab") as output:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+    if done.returncode:
+        said = log.read_text(errors="replace").strip() or f"exit status {done.returncode}"
+        cause = _cause(said, packages)
+        raise CoachError(f"{name} does not build: {cause} (the whole log is {log})")
+
+
+def _cause(log: str, packages: Mapping[str, str]) -> str:
     found = _CAUSE.search(log)
-    cause = found[0].strip() if found else "make failed"
+    cause = " ".join((found[0] if found else log.splitlines()[-1]).split())
     if header := _MISSING_HEADER.search(cause):
-        for start, package in {"stdio.h": "libc6-dev", **recipe.packages}.items():
+        for start, package in {"stdio.h": "libc6-dev", **packages}.items():
             if header[1].startswith(start):
                 return f"{cause}; install the package {package}"
     return cause

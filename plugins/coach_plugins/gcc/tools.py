@@ -7,7 +7,7 @@ from pathlib import Path
 
 from coverage_coach import CoachError
 
-_PACKAGES = {"readelf": "binutils", "gcov": "gcc"}
+_PACKAGES = {"readelf": "binutils", "c++filt": "binutils", "objdump": "binutils", "gcov": "gcc"}
 
 #: What a toolchain in an unusual place needs. Anything else, such as a shell's CFLAGS or an outer
 #: make's MAKEFLAGS, would change a build without changing its id.

@@ -22,10 +22,17 @@ class Unit:
 
     @property
     def dump(self) -> Path:
-        """gcc's SSA dump. Only units of the plain build have one."""
+        """gcc's SSA dump. Only C units of the plain build have one."""
+        return self._dumps()[0]
+
+    @property
+    def has_dump(self) -> bool:
+        return bool(self._dumps())
+
+    def _dumps(self) -> list[Path]:
         # The name holds the number of the pass, which differs between releases of gcc.
         name = re.compile(rf"{re.escape(self.object.stem)}\.\w+\.\d+t\.ssa")
-        return next(path for path in self.object.parent.iterdir() if name.fullmatch(path.name))
+        return [path for path in self.object.parent.iterdir() if name.fullmatch(path.name)]
 
 
 def linked_units(executable: Path) -> Sequence[Unit]:

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from coach_plugins.gcc import ENTRY, FunctionNotes, Notes
 from coach_plugins.gcov.flow import Flow
-from coach_plugins.gcov.symbols import Symbols
+from coach_plugins.gcov.symbols import Symbols, demangled
 from coverage_coach import Arm, Block, Function, Guard, Line, Program
 
 Place = tuple[str, int]
@@ -55,6 +55,7 @@ def definitions(units: Sequence[Notes], root: Path) -> list[Definition]:
 
 
 def build_program(found: Sequence[Definition], flow: Flow, symbols: Symbols) -> Program:
+    names = demangled([definition.notes.name for definition in found])
     owners: dict[Place, int] = {}
     for index, definition in enumerate(found):
         for runs in definition.notes.blocks:
@@ -67,9 +68,11 @@ def build_program(found: Sequence[Definition], flow: Flow, symbols: Symbols) -> 
     guards: list[Guard] = []
     arms: list[Arm] = []
     line_probes: defaultdict[Place, set[int]] = defaultdict(set)
-    for definition, probes in zip(found, flow.probes, strict=True):
+    for definition, probes, name in zip(found, flow.probes, names, strict=True):
         notes, entry = definition.notes, len(blocks)
         ways_in, ways_out = _ways(notes, probes)
+        # A call that can throw has a fake arc and two real ones, the second to its handler.
+        calling = {arc.source for arc in notes.arcs if arc.fake}
         mentioning: defaultdict[Place, set[int]] = defaultdict(set)
         attached: defaultdict[Place, set[int]] = defaultdict(set)
         for number, runs in enumerate(notes.blocks):
@@ -83,7 +86,10 @@ def build_program(found: Sequence[Definition], flow: Flow, symbols: Symbols) -> 
                     first = len(arms)
                     arms += [Arm(len(guards), entry + to, probe) for to, probe in ways_out[number]]
                     indexes = tuple(range(first, len(arms)))
-                    guards.append(Guard(entry + number, line_at[place], indexes))
+                    throws = number in calling
+                    guards.append(
+                        Guard(entry + number, line_at[place], indexes, boilerplate=throws)
+                    )
             lines = tuple(line_at[place] for place in places)
             successors = tuple(entry + target for target, _ in ways_out[number])
             blocks.append(Block(len(functions), lines, tuple(ways_in[number]), successors))
@@ -93,7 +99,7 @@ def build_program(found: Sequence[Definition], flow: Flow, symbols: Symbols) -> 
         static = notes.name in symbols.units[definition.units[0]].static_functions
         exported = notes.name in symbols.exported and not static
         functions.append(
-            Function(notes.name, notes.file, notes.first_line, notes.last_line, entry, exported)
+            Function(name, notes.file, notes.first_line, notes.last_line, entry, exported)
         )
     return Program(
         tuple(Line(*place, owners[place], tuple(sorted(line_probes[place]))) for place in line_at),

@@ -9,6 +9,7 @@ import numpy as np
 
 from coach_plugins.gcc import linked_units, read_notes
 from coach_plugins.gcov.addresses import line_table
+from coach_plugins.gcov.calls import with_calls
 from coach_plugins.gcov.flow import Flow, number_probes
 from coach_plugins.gcov.meter import GcovMeter, Tables, meter_tables
 from coach_plugins.gcov.model import Definition, build_program, definitions
@@ -21,7 +22,13 @@ from coverage_coach import Build, Meter, Program, cached_folder
 class GcovReader:
     def program(self, build: Build) -> Program:
         def fill(folder: Path) -> None:
-            save_program(build_program(*_read(build, Path(build.plain[0]))), folder / "program")
+            executable = Path(build.plain[0])
+            found, flow, symbols = _read(build, executable)
+            program = build_program(found, flow, symbols)
+            if not all(unit.has_dump for unit in linked_units(executable)):
+                lines = line_table(executable, found, symbols, program)
+                program = with_calls(program, executable, found, symbols, lines)
+            save_program(program, folder / "program")
 
         return load_program(_cached(build, "program", fill) / "program")
 

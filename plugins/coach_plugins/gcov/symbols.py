@@ -37,6 +37,14 @@ class Symbols:
         return static or self.global_functions.get(function, range(0))
 
 
+def demangled(names: Sequence[str]) -> Sequence[str]:
+    """As C++ source spells them, without parameters. C's names stay as they are."""
+    if not any(name.startswith("_Z") for name in names):
+        return names
+    spelt = run_tool("c++filt", "--no-params", text="\n".join(names))
+    return spelt.replace("[abi:cxx11]", "").splitlines()
+
+
 def _link_address(executable: Path) -> int:
     rows = map(str.split, run_tool("readelf", "-W", "--segments", executable).splitlines())
     return min(int(row[2], 16) for row in rows if row[:1] == ["LOAD"])

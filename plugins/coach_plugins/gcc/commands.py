@@ -1,0 +1,108 @@
+"""Building with any shell command. Wrappers on PATH add the flags, whatever the build ignores."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from coach_plugins.gcc.building import build_variants, run_build
+from coach_plugins.gcc.tools import tool_environment
+from coach_plugins.gcc.units import linked_units
+from coach_plugins.sources import SourceTree
+from coverage_coach import Build, CoachError
+
+_WRAPPER = Path(__file__).with_name("wrapper.py")
+_GCC = re.compile(r"([\w.]+-)*(gcc|g\+\+)(-\d+)?")
+_OTHER_NAMES = {"cc": "gcc", "c++": "g++", "clang": "gcc", "clang++": "g++"}
+#: They would take the symbols that say where the counters are.
+_STRIPPERS = ("strip", "sstrip")
+_PACKAGES = {"openssl/": "libssl-dev (openssl-devel on Fedora)", "zlib.h": "zlib1g-dev"}
+#: In the user's arguments, these are for every compiler call and not for the command.
+_FLAG_VARIABLES = {"CFLAGS": "compile", "CXXFLAGS": "compile", "LDFLAGS": "link"}
+
+_INPUT_ENDINGS = (
+    *(".c", ".h", ".cc", ".cpp", ".cxx", ".c++", ".C", ".hh", ".hpp", ".hxx", ".h++", ".inl"),
+    *(".ipp", ".tcc", ".tpp", ".inc", ".def", ".s", ".S", ".y", ".l", ".proto", ".rl"),
+    *(".in", ".ac", ".am", ".m4", ".mk", ".cmake", ".sh", ".ninja", ".options"),
+    *("CMakeLists.txt", "CMakePresets.json", "meson.build", "meson_options.txt"),
+    *("Makefile", "makefile", "configure", "SConstruct", "SConscript", "VERSION"),
+)
+
+
+def is_code_or_recipe(name: str) -> bool:
+    """Whether a change to the file makes it another source. A report saved beside it does not."""
+    return name.endswith(_INPUT_ENDINGS)
+
+
+def build_with_command(
+    tree: SourceTree, command: str, executable: Path, arguments: Sequence[str]
+) -> Build:
+    """`command` runs in a copy of the tree, and makes `executable` there."""
+    flags: dict[str, list[str]] = {"compile": [], "link": []}
+    words = []
+    for argument in arguments:
+        name, _, value = argument.partition("=")
+        if name in _FLAG_VARIABLES:
+            flags[_FLAG_VARIABLES[name]] += value.split()
+        else:
+            words.append(argument)
+    script = command if "$@" in command or not words else f'{command.rstrip()} "$@"'
+
+    def make(folder: Path, variant: str, ours: Mapping[str, str]) -> None:
+        settings = {
+            "compile": [*flags["compile"], *ours["CFLAGS"].split(), "-U_FORTIFY_SOURCE"],
+            "link": [*flags["link"], f"-L{folder}", *ours["LDFLAGS"].split()],
+        }
+        tools = _write_wrappers(folder / f"{variant}-tools", settings)
+        environment = tool_environment() | {"CC": "gcc", "CXX": "g++", "CCACHE_DISABLE": "1"}
+        environment["PATH"] = f"{tools}{os.pathsep}{environment.get('PATH', os.defpath)}"
+        shell = ["/bin/sh", "-ec", script, "build", *words]
+        log = folder / f"{variant}.log"
+        run_build(executable.name, shell, folder / variant, environment, log, _PACKAGES)
+        if variant == "plain":
+            _check_product(folder / variant, executable, log)
+
+    how = (script, words, flags, str(executable), _WRAPPER.read_bytes())
+    return build_variants(executable.name, tree, how, ["gcc"], executable, make)
+
+
+def _write_wrappers(folder: Path, settings: dict[str, list[str]]) -> Path:
+    folder.mkdir()
+    (folder / "settings.json").write_text(json.dumps(settings))
+    installed = (path.name for place in os.get_exec_path() for path in Path(place).glob("*g[c+]*"))
+    compilers = {name: name for name in installed if _GCC.fullmatch(name)} | _OTHER_NAMES
+    wrapper = (sys.executable, "-I", "-S", str(_WRAPPER), str(folder / "settings.json"))
+    scripts = dict.fromkeys(_STRIPPERS, "true")
+    for name, compiler in compilers.items():
+        if real := shutil.which(compiler):
+            scripts[name] = f'exec {shlex.join((*wrapper, real))} "$@"'
+    for name, script in scripts.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    return folder
+
+
+def _check_product(root: Path, executable: Path, log: Path) -> None:
+    if (root / executable).is_file() and linked_units(root / executable):
+        return
+    programs = [
+        str(path.relative_to(root))
+        for path in sorted(root.rglob("*"))
+        if path.is_file() and os.access(path, os.X_OK) and not {".so", ".bin"} & {*path.suffixes}
+        if "CMakeFiles" not in path.parts and linked_units(path)
+    ]
+    if programs:
+        raise CoachError(
+            f"the build made no program {executable}; `launch` must start with one that it made, "
+            f"which are: {', '.join(programs[:10])}"
+        )
+    if (root / executable).is_file():
+        raise CoachError(
+            f"{executable} has no coverage counters: the build must compile it, and must call "
+            f"gcc, g++, cc or c++ by name and not by path (the whole log is {log})"
+        )
+    raise CoachError(f"the build made no {executable}, nor any program (the whole log is {log})")

@@ -59,9 +59,9 @@ def build_server(tree: SourceTree, recipe: Recipe, arguments: Sequence[str]) -> 
     """Build both variants, or find them in the cache. `arguments` are NAME=VALUE, for make."""
     variables = {"CC": "gcc", **recipe.variables, **dict(map(_assignment, arguments))}
     compiler = variables["CC"].split() or ["gcc"]
+    require_tool("make")
 
     def make(folder: Path, variant: str, flags: Mapping[str, str]) -> None:
-        require_tool("make")
         _make(folder, variant, flags, recipe, variables)
 
     how = (recipe.goals, sorted(variables.items()))

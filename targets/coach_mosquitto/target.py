@@ -9,10 +9,10 @@ from attrs import evolve
 
 from coach_mosquitto.access import acl_file, file_setup, password_file, psk_file
 from coach_mosquitto.bridges import peer_setup
-from coach_mosquitto.build import build_broker
+from coach_mosquitto.build import build_broker, has_framing
 from coach_mosquitto.config import BASELINE, CONFIG_NAME, config_file, render
 from coach_mosquitto.engines import ENGINE_VARIABLES
-from coach_mosquitto.listeners import socket_setup, tls_setup
+from coach_mosquitto.listeners import framing_setup, socket_setup, tls_setup
 from coach_mosquitto.modules import build_modules, has_stub, module_setup
 from coach_mosquitto.pem import PEM_FORMATS, pem_file
 from coach_mosquitto.persistence import database, restart_setup
@@ -26,6 +26,7 @@ _SETUPS: Mapping[Source, Callable[[Random, bool], Setup]] = {
     Source.SOCKET: socket_setup,
     Source.PEER: peer_setup,
     Source.TLS: tls_setup,
+    Source.FRAMING: framing_setup,
     Source.MODULE: module_setup,
 }
 
@@ -46,13 +47,22 @@ class Mosquitto:
     executor: str = "lockstep"
     roots: Mapping[str, Sequence[str]] = ROOTS
     signals: Sequence[str] = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGINT", "SIGTERM")
-    facilities: Sequence[Source] = tuple(_SETUPS)
+    facilities: Sequence[Source] = tuple(each for each in _SETUPS if each is not Source.FRAMING)
     file_formats: Sequence[str] = tuple(_WRITERS)
 
+    def __init__(self, version: str | None = None) -> None:
+        self._version = version
+
+    @classmethod
+    def claim(cls, argument: str) -> "Mosquitto | None":
+        name, at, version = argument.partition("@")
+        return cls(version) if at and name == "mosquitto" else None
+
     def build(self, source: Path | None, arguments: Sequence[str]) -> Build:
-        build = build_broker(source, arguments)
+        build = build_broker(source, arguments, self._version)
         modules = build_modules(build)
-        self.facilities = tuple(f for f in _SETUPS if f is not Source.MODULE or has_stub(modules))
+        present = {Source.MODULE: has_stub(modules), Source.FRAMING: has_framing(build)}
+        self.facilities = tuple(each for each in _SETUPS if present.get(each, True))
         return evolve(build, modules=modules, variables={**build.variables, **ENGINE_VARIABLES})
 
     def baseline(self) -> Launch:

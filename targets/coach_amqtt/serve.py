@@ -7,15 +7,26 @@ import asyncio
 import logging
 import signal
 import sys
+from contextlib import suppress
+from importlib import import_module
 
 #: A shutdown can wait for ever on a client that stays connected. It is bounded in turns of the
 #: event loop, since no time passes. An idle turn takes microseconds, so the bound is generous.
 SHUTDOWN_TURNS = 2000
 
+#: Not the broker's own: it stands for the `-d` flag of amqtt's command.
+DEBUG_OPTION = "debug"
+
+
+def warm_up() -> None:
+    """Import what every play would. A plugin's own module runs only if the config names it."""
+    for name in ("amqtt.broker", "psutil", "pwdlib.hashers.argon2", "encodings.idna"):
+        with suppress(ImportError):
+            import_module(name)
+
 
 def main() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
-    logging.getLogger("transitions").setLevel(logging.WARNING)
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
     asyncio.new_event_loop().run_until_complete(_serve(sys.argv[-1]))
 
 
@@ -30,6 +41,8 @@ async def _serve(config: str) -> None:
     if not settings:
         # The broker would fall back to listening on every address.
         raise ValueError(f"{config} holds no settings")
+    if settings.pop(DEBUG_OPTION, False):
+        logging.getLogger("amqtt").setLevel(logging.DEBUG)
     broker = Broker(settings)
     await broker.start()
     await stopping.wait()

@@ -72,8 +72,8 @@ def test_dotted_names_nest_and_a_plugins_path_stays_whole():
         Option("a", "1"),
         Option("a.b", "true"),
         Option("a.c", "127.0.0.1:1"),
-        Option("plugins.some.module.First"),
-        Option("plugins.some.module.Second.acl.user", '["t/#"]'),
+        Option("some.module.First"),
+        Option("some.module.Second.acl.user", '["t/#"]'),
     ]
     (file,) = Amqtt().config_files(options)
     assert json.loads(file.data) == {

@@ -4,6 +4,7 @@ import hashlib
 import importlib.util
 import py_compile
 import sys
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -25,14 +26,18 @@ def require_module(name: str, extra: str) -> Path:
     return Path(spec.origin).parent
 
 
-def build_package(name: str, tree: SourceTree, script: Path, extra: str) -> Build:
+def build_package(
+    name: str, tree: SourceTree, script: Path, extra: str, modules: Sequence[Path] = ()
+) -> Build:
     """`tree` goes first on the module path and is measured. `script` has a `main()` that serves.
 
     The script is loaded before measuring starts, so it imports the tree's modules inside `main`.
-    `extra` is the extra to install if coverage.py is missing.
+    A search calls its `warm_up()`, if any, once, and forks before each `main()`. The server can
+    also import `modules`. `extra` is the extra to install if coverage.py is missing.
     """
     require_module("coverage", extra)
     scripts = {"measure.py": _MEASURE.read_bytes(), "serve.py": script.read_bytes()}
+    scripts |= {module.name: module.read_bytes() for module in modules}
     inputs = (tree.id, scripts, sys.version, version("coverage"))
     build_id = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
 
@@ -59,4 +64,5 @@ def build_package(name: str, tree: SourceTree, script: Path, extra: str) -> Buil
         search=command,
         # Otherwise the order of sets, and so the coverage, differs between runs.
         variables={"PYTHONHASHSEED": "0"},
+        warm=True,
     )

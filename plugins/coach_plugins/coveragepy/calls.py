@@ -18,7 +18,7 @@ _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 
 class Callees:
     def __init__(self, scopes: Sequence[Scope]) -> None:
-        self._modules = {_dotted(scope.file): scope for scope in scopes if scope.parent is None}
+        self._modules = {dotted(scope.file): scope for scope in scopes if scope.parent is None}
         self._methods: defaultdict[str, list[Scope]] = defaultdict(list)
         self._others: defaultdict[str, list[Scope]] = defaultdict(list)
         self._bases: defaultdict[Scope, list[Scope]] = defaultdict(list)
@@ -42,21 +42,22 @@ class Callees:
 
     def of(self, scope: Scope, line: int) -> Iterator[Scope]:
         for node in scope.nodes.get(line, ()):
-            match node:
-                case ast.ClassDef():
-                    yield from (child for child in scope.children if child.node is node)
-                case ast.Import() | ast.ImportFrom():
-                    yield from self._imported(scope, node)
-                case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
-                    classes = (
-                        [_class_around(scope)] if name == "cls" else self._visible(scope, name)
-                    )
-                    for made in filter(None, classes):
-                        yield from self._constructors(made)
-                case ast.Name(id=name, ctx=ast.Load()):
-                    yield from (found for found in self._visible(scope, name) if not found.is_class)
-                case ast.Attribute(value=receiver, attr=name):
-                    yield from self._attributes(scope, receiver, name)
+            yield from self.named_by(scope, node)
+
+    def named_by(self, scope: Scope, node: ast.AST) -> Iterator[Scope]:
+        match node:
+            case ast.ClassDef():
+                yield from (child for child in scope.children if child.node is node)
+            case ast.Import() | ast.ImportFrom():
+                yield from self._imported(scope, node)
+            case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+                classes = [class_around(scope)] if name == "cls" else self._visible(scope, name)
+                for made in filter(None, classes):
+                    yield from self._constructors(made)
+            case ast.Name(id=name, ctx=ast.Load()):
+                yield from (found for found in self._visible(scope, name) if not found.is_class)
+            case ast.Attribute(value=receiver, attr=name):
+                yield from self._attributes(scope, receiver, name)
 
     def _visible(self, scope: Scope, name: str) -> list[Scope]:
         """A definition in the same file hides those of other files."""
@@ -64,14 +65,14 @@ class Callees:
         near = [other for other in found if other.file == scope.file]
         return near or [other for other in found if "." not in other.name]
 
-    def _lineage(self, scope: Scope) -> list[Scope]:
+    def lineage(self, scope: Scope) -> list[Scope]:
         lineage = [scope]
         for member in lineage:
             lineage += [base for base in self._bases[member] if base not in lineage]
         return lineage
 
     def _constructors(self, made: Scope) -> Iterator[Scope]:
-        lineage = self._lineage(made)
+        lineage = self.lineage(made)
         for name in _CONSTRUCTORS:
             yield from (method for method in self._methods[name] if method.parent in lineage)
 
@@ -79,25 +80,25 @@ class Callees:
         methods = [method for method in self._methods.get(name, []) if not method.is_class]
         if not methods:
             return []
-        own = _class_around(scope)
+        own = class_around(scope)
         match receiver:
             case ast.Call(func=ast.Name(id="super")) if own:
-                return [method for method in methods if method.parent in self._lineage(own)[1:]]
+                return [method for method in methods if method.parent in self.lineage(own)[1:]]
             case ast.Name(id="self" | "cls") if own:
                 return [
                     method
                     for method in methods
                     if method.parent
-                    and (method.parent in self._lineage(own) or own in self._lineage(method.parent))
+                    and (method.parent in self.lineage(own) or own in self.lineage(method.parent))
                 ]
             case ast.Name(id=named) if classes := self._visible(scope, named):
-                return [method for method in methods if method.parent in self._lineage(classes[0])]
+                return [method for method in methods if method.parent in self.lineage(classes[0])]
         # Any other object is of a class that this file's imports lead to, or of a subclass.
         known = self._known_files[scope.file]
         return [
             method
             for method in methods
-            if method.parent and any(base.file in known for base in self._lineage(method.parent))
+            if method.parent and any(base.file in known for base in self.lineage(method.parent))
         ]
 
     def _imported(self, scope: Scope, node: ast.Import | ast.ImportFrom) -> Iterator[Scope]:
@@ -112,11 +113,11 @@ class Callees:
                     yield module
 
 
-def _dotted(file: str) -> str:
+def dotted(file: str) -> str:
     return file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
-def _class_around(scope: Scope | None) -> Scope | None:
+def class_around(scope: Scope | None) -> Scope | None:
     while scope and not scope.is_class:
         scope = scope.parent
     return scope

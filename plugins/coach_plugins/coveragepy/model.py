@@ -11,7 +11,7 @@ from coach_plugins.coveragepy.syntax import (
     Scope,
     constants_in,
     named_constants,
-    read_module,
+    read_modules,
 )
 from coverage_coach import Arm, Block, Function, Guard, Line, Program
 
@@ -44,10 +44,9 @@ class _Model:
         self._arcs: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
         self._constants: dict[str, Constant] = {}
         scopes: list[Scope] = []
-        for path in sorted(root.rglob("*.py")):
-            module = read_module(str(path.relative_to(root)), path.read_bytes())
+        for module in read_modules(root):
             scopes += module.family()
-            self._analyse(path, module)
+            self._analyse(root / module.file, module)
         for scope in scopes:
             self._constants.update(named_constants(scope))
         self._callees = Callees(scopes)

@@ -1,17 +1,24 @@
 """The coverage reader and its meter."""
 
+import marshal
 import pickle
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coach_plugins.coveragepy.analysis import FileProbes, file_reporter
-from coach_plugins.coveragepy.measure import DATA_PREFIX, FOLDER_VARIABLE
+from coach_plugins.coveragepy.measure import ARCS_PREFIX, DATA_PREFIX, FOLDER_VARIABLE
 from coach_plugins.stored import code_id, load_program, save_program
 from coverage_coach import Build, Coverage, Meter, Program, cached_folder, coverage_of
+
+#: Most files run the same arcs in one play as in many others.
+_REMEMBERED_TRANSLATIONS = 2048
+
+Arcs = frozenset[tuple[int, int]]
 
 
 class CoveragePyReader:
@@ -39,6 +46,8 @@ class CoveragePyMeter:
         self.spans: Sequence[tuple[int, int]] = ()
         self._probes = {str(root / file): found for file, found in probes.items()}
         self._reporter = cache(file_reporter)
+        self._translated = lru_cache(_REMEMBERED_TRANSLATIONS)(self._translate)
+        self._imported = lru_cache(1)(lambda data: self._of_batches(marshal.loads(data)))
 
     def variables(self, folder: Path) -> Mapping[str, str]:
         return {FOLDER_VARIABLE: str(folder)}
@@ -47,19 +56,31 @@ class CoveragePyMeter:
         from coverage import CoverageData, CoverageException
 
         coverage = 0
-        for path in folder.glob(f"{DATA_PREFIX}*"):
-            data = CoverageData(str(path))
-            try:
-                data.read()
-                for file in data.measured_files() & self._probes.keys():
-                    coverage |= self._translate(file, data.arcs(file) or [])
-            except CoverageException:
-                pass  # The process was killed as it wrote, which its ending reports.
-            finally:
-                data.erase()
+        for path in list(folder.iterdir()):
+            # A process may have been killed as it wrote, which its ending reports.
+            with suppress(CoverageException, EOFError):
+                if path.name.startswith(ARCS_PREFIX):
+                    imported, batches = marshal.loads(path.read_bytes())
+                    coverage |= self._imported(imported) | self._of_batches(batches)
+                elif path.name.startswith(DATA_PREFIX):
+                    data = CoverageData(str(path))
+                    data.read()
+                    arcs = {
+                        file: frozenset(data.arcs(file) or ()) for file in data.measured_files()
+                    }
+                    data.close()
+                    coverage |= self._of_batches([arcs])
+            path.unlink()
         return coverage
 
-    def _translate(self, file: str, arcs: Sequence[tuple[int, int]]) -> Coverage:
+    def _of_batches(self, batches: Iterable[Mapping[str, Arcs]]) -> Coverage:
+        coverage = 0
+        for batch in batches:
+            for file in batch.keys() & self._probes.keys():
+                coverage |= self._translated(file, batch[file])
+        return coverage
+
+    def _translate(self, file: str, arcs: Arcs) -> Coverage:
         reporter, (lines, branches) = self._reporter(Path(file)), self._probes[file]
         ran = reporter.translate_lines({number for arc in arcs for number in arc if number > 0})
         taken = reporter.translate_arcs(arcs)

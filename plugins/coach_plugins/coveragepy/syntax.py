@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from attrs import define, field, frozen
 
@@ -19,6 +20,8 @@ class Test:
     expression: ast.AST
     #: The lines that run when it holds.
     body: range
+    #: For a `case`, the value that is matched.
+    subject: ast.AST | None = None
 
 
 @define(eq=False)
@@ -65,6 +68,11 @@ def read_module(file: str, source: bytes) -> Scope:
     return module
 
 
+def read_modules(root: Path) -> list[Scope]:
+    paths = sorted(root.rglob("*.py"))
+    return [read_module(str(path.relative_to(root)), path.read_bytes()) for path in paths]
+
+
 def _lines(body: list[ast.stmt]) -> range:
     if not body:
         return range(1, 2)
@@ -94,7 +102,9 @@ def _visit(node: ast.AST, scope: Scope, line: int) -> None:
             for case in node.cases:
                 text = f"{ast.unparse(node.subject)} matches {ast.unparse(case.pattern)}"
                 text += f" if {ast.unparse(case.guard)}" if case.guard else ""
-                scope.tests[case.pattern.lineno] = Test(text, case.pattern, _lines(case.body))
+                scope.tests[case.pattern.lineno] = Test(
+                    text, case.pattern, _lines(case.body), node.subject
+                )
         case ast.Try() | ast.TryStar():
             scope.handlers[line] = [handler.lineno for handler in node.handlers]
     for child in ast.iter_child_nodes(node):

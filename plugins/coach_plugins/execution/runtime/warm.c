@@ -22,6 +22,11 @@ __attribute__((constructor)) static void prepare_to_stay(void)
 EXPORT int access(const char *path, int mode)
 {
     if (!next_play || !path || strcmp(path, next_play)) return REAL(access)(DIVERTED(path, false), mode);
+    /* libuv closes descriptors with a raw system call, which the runtime does not see. */
+    for (int fd = 0; fd < SERVER_DESCRIPTORS; fd++) {
+        forget_address(fd);
+        if (stream(fd)->kind >= BOUND && stream(fd)->kind <= CONNECTED) track(fd, UNTRACKED);
+    }
     report(REPORT_REWOUND);
     while (next_order() != ORDER_BEGIN) continue;
     board->pid = getpid();

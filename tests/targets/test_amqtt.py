@@ -63,7 +63,9 @@ def test_a_bad_option_stops_the_start_and_still_counts(amqtt, player):
 def test_each_facility_serves_a_client(amqtt, player, facility):
     setup, launch = amqtt.target.setup(facility, Random(1)), amqtt.target.baseline()
     launch = evolve(launch, options=launch.options + setup.options, files=setup.files)
-    opening = Open("a", listener=int(facility is Source.SOCKET), tls=setup.tls)
+    opening = Open(
+        "a", listener=int(facility is Source.SOCKET), tls=setup.tls, framing=setup.framing
+    )
     assert player.replay(Scenario(launch, (opening, CONNECT))).replies[0].data == CONNACK
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from coach_mosquitto.source import pinned_release
+from coach_mosquitto.source import RELEASE, pinned_release
 from coach_plugins.gcc import Recipe, build_server, is_build_input
 from coach_plugins.sources import read_source
 from coverage_coach import Build, CoachError
@@ -33,11 +33,21 @@ _RECIPE_2_1 = evolve(
 )
 
 
-def build_broker(source: Path | None, arguments: Sequence[str]) -> Build:
-    """Build the user's folder or tarball, or else the pinned release."""
-    tree = read_source(source or pinned_release(), is_build_input)
+def build_broker(
+    source: Path | None, arguments: Sequence[str], version: str | None = None
+) -> Build:
+    """Build the user's folder or tarball, or else a release."""
+    if source and version is not None:
+        raise CoachError(f"give either mosquitto@{version} or --source, not both")
+    release = RELEASE if version is None else version
+    tree = read_source(source or pinned_release(release), is_build_input)
     for landmark in _LANDMARKS:
         if landmark not in tree.files:
             raise CoachError(f"{source} is not mosquitto's source: it has no {landmark}")
     recipe = _RECIPE_2_1 if "libcommon/Makefile" in tree.files else _RECIPE_2_0
     return evolve(build_server(tree, recipe, arguments), forkable=True)
+
+
+def has_framing(build: Build) -> bool:
+    """From 2.1 on, the broker itself reads WebSocket frames and PROXY headers."""
+    return (build.source_root / "src/proxy_v2.c").exists()

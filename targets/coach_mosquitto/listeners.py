@@ -1,4 +1,4 @@
-"""More listeners, and TLS on the listener that was declared last."""
+"""More listeners, and TLS or framing on the listener that was declared last."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -17,8 +17,9 @@ from coach_mosquitto.pem import (
     server,
     stranger,
 )
+from coach_plugins.framing import ORIGIN, proxy_header, websocket
 from coach_plugins.tls import issue
-from coverage_coach import File, Hints, Option, Setup, Tls
+from coverage_coach import File, Framing, Hints, Option, Setup, Tls
 
 #: Enough for two setups in one launch to collide only rarely.
 _PORTS = range(1884, 1984)
@@ -30,6 +31,14 @@ PSK_HINT = Option("psk_hint", "hint")
 IDENTITY_AS_NAME = Option("use_identity_as_username", "true")
 _SUBJECT_AS_NAME = Option("use_subject_as_username", "true")
 
+#: Whether clients upgrade to WebSocket, and the version of their PROXY header, if any.
+_FRAMINGS = ((True, 0),) * 7 + ((False, 1),) * 2 + ((False, 2),) * 4 + ((True, 1), (True, 2))
+_TRUSTING_THE_PROXY = (
+    Option("proxy_protocol_v2_require_tls", "true"),
+    Option("require_certificate", "true"),
+    IDENTITY_AS_NAME,
+)
+
 
 def socket_setup(rng: Random, plain: bool) -> Setup:
     if plain:
@@ -38,6 +47,24 @@ def socket_setup(rng: Random, plain: bool) -> Setup:
         return Setup((Option("listener", pick(rng, _BAD_LISTENERS)),))
     ports = rng.sample(_PORTS, len(times(rng, 1, 2)))
     return Setup(tuple(Option("listener", usual(rng, _LISTENERS).format(port)) for port in ports))
+
+
+def framing_setup(rng: Random, plain: bool) -> Setup:
+    """WebSocket, a PROXY header of either version, or both. At most one of them is odd."""
+    upgraded, version = (True, 0) if plain else pick(rng, _FRAMINGS)
+    options = [Option("protocol", "websockets" if upgraded else "mqtt")]
+    framing = Framing()
+    if upgraded:
+        framing = websocket(usual(rng, ("mqtt", "mqttv3.1")), rng, plain or bool(version))
+        if not plain and rng.random() < 0.2:
+            options.append(Option("websockets_origin", ORIGIN))
+    if version:
+        options.append(Option("enable_proxy_protocol", str(version)))
+        framing = evolve(framing, header=proxy_header(version, rng, upgraded, usual(rng, USERS)))
+    if version == 2:
+        # The header says what the proxy saw of the client's TLS.
+        options += [option for option in _TRUSTING_THE_PROXY if rng.random() < 0.2]
+    return Setup(tuple(options), framing=framing)
 
 
 def tls_setup(rng: Random, plain: bool) -> Setup:

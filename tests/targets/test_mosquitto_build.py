@@ -58,7 +58,7 @@ def test_another_program_is_refused(tmp_path):
 class TestDownload:
     @pytest.fixture(autouse=True)
     def places(self, tmp_path, monkeypatch):
-        self.mirror = tmp_path / "private-mirror" / source._DEBIAN_PATH
+        self.mirror = tmp_path / "private-mirror" / source._DEBIAN_PATH.format(source.RELEASE)
         self.upstream = tmp_path / "upstream"
         self.mirror.parent.mkdir(parents=True)
         self.mirror.write_bytes(b"debian")
@@ -68,8 +68,12 @@ class TestDownload:
             source, "_debian_mirror", lambda: f"{tmp_path.as_uri()}/private-mirror/"
         )
         monkeypatch.setattr(source, "_UPSTREAM_URL", self.upstream.as_uri())
-        monkeypatch.setattr(source, "_DEBIAN_SHA256", hashlib.sha256(b"debian").hexdigest())
-        monkeypatch.setattr(source, "_UPSTREAM_SHA256", hashlib.sha256(b"upstream").hexdigest())
+        monkeypatch.setitem(
+            source._DEBIAN_SHA256, source.RELEASE, hashlib.sha256(b"debian").hexdigest()
+        )
+        monkeypatch.setitem(
+            source._UPSTREAM_SHA256, source.RELEASE, hashlib.sha256(b"upstream").hexdigest()
+        )
 
     def test_the_mirror_comes_first_and_is_asked_once(self):
         assert source.pinned_release().read_bytes() == b"debian"

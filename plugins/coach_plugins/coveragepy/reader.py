@@ -56,13 +56,13 @@ class CoveragePyMeter:
         from coverage import CoverageData, CoverageException
 
         coverage = 0
-        for path in list(folder.iterdir()):
+        for path in [*folder.glob(f"{ARCS_PREFIX}*"), *folder.glob(f"{DATA_PREFIX}*")]:
             # A process may have been killed as it wrote, which its ending reports.
             with suppress(CoverageException, EOFError):
                 if path.name.startswith(ARCS_PREFIX):
                     imported, batches = marshal.loads(path.read_bytes())
                     coverage |= self._imported(imported) | self._of_batches(batches)
-                elif path.name.startswith(DATA_PREFIX):
+                else:
                     data = CoverageData(str(path))
                     data.read()
                     arcs = {
@@ -70,7 +70,7 @@ class CoveragePyMeter:
                     }
                     data.close()
                     coverage |= self._of_batches([arcs])
-            path.unlink()
+            path.unlink(missing_ok=True)
         return coverage
 
     def _of_batches(self, batches: Iterable[Mapping[str, Arcs]]) -> Coverage:

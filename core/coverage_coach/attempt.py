@@ -286,7 +286,7 @@ class _Attempt:
         seen = self._at_guard(execution)
         # A line may hold several guards; its constants tell this one's comparisons from the rest.
         own = [c for c in seen if c.right in guard.numbers or c.right in guard.strings] or seen
-        operands = dict.fromkeys(f"{_show(c.left)} vs {_show(c.right)}" for c in reversed(own))
+        operands = dict.fromkeys(map(str, reversed(own)))
         place = str(program.lines[self.guard_line])
         return Closest(self.candidates, place, tuple(operands)[:SHOWN_OPERANDS])
 
@@ -318,7 +318,3 @@ class _Attempt:
         return Verdict(
             self.order.deficit.id, reason, f"{reason}: {detail}", identity, backing, closest
         )
-
-
-def _show(operand: int | bytes) -> str:
-    return str(operand) if isinstance(operand, int) else repr(operand[:32])[1:]

@@ -56,6 +56,10 @@ class Comparison(NamedTuple):
     width: int
     constant: bool
 
+    def __str__(self) -> str:
+        sides = (self.left, self.right)
+        return " vs ".join(str(s) if isinstance(s, int) else repr(s[:32])[1:] for s in sides)
+
 
 class Call(NamedTuple):
     """A library call, and the faults that would fail this very call in each usual way."""

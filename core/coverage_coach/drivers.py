@@ -55,6 +55,9 @@ class Build:
     warm: bool = False
     #: Options that the server itself listed when it was built, if its comparisons cannot be seen.
     option_names: tuple[str, ...] = ()
+    #: If not empty, the server may read only these files and folders, and its scratch folder.
+    #: For scenarios whose author is not trusted and is shown the log, which quotes what it read.
+    readable: tuple[Path, ...] = ()
     #: Builds it with the named sanitizers, or finds that in the cache. None if it cannot be done.
     sanitize: Callable[[Sequence[str]], Sanitized] | None = field(default=None, eq=False)
 

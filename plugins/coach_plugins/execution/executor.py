@@ -20,6 +20,8 @@ from coverage_coach import Ending, Execution, Meter, Scenario, Subject, Watch
 #: Enough that a launch which the search keeps coming back to is still known.
 _REMEMBERED_LAUNCHES = 512
 _NOTHING = Watch()
+#: runtime/reads.c knows this name too.
+_READABLE = "COACH_READABLE"
 
 
 class LockstepExecutor:
@@ -151,12 +153,13 @@ class LockstepExecutor:
         allowed: limits.Limits,
         logs: bool = False,
     ) -> Server:
-        program = shutil.which(command[0]) or command[0]
+        program, build = shutil.which(command[0]) or command[0], self._subject.build
+        readable = "\n".join(str(path.resolve()) for path in build.readable)
         return kind(
             self._workspace,
             (program, *command[1:]),
             inspect_binary(Path(program)),
-            self._subject.build.variables,
+            {**build.variables, **({_READABLE: readable} if readable else {})},
             meter,
             traits,
             allowed,

@@ -11,7 +11,7 @@ from coverage_coach import MODULES_FOLDER, CoachError, File, Launch, Target
 #: They would load other code, or make coverage be written elsewhere.
 _REFUSED_VARIABLES = (
     *("LD_", "GLIBC_TUNABLES", "GCONV_PATH", "GCOV_", "PYTHON", "NODE_OPTIONS", "COVERAGE_"),
-    *("OPENSSL_CONF", "OPENSSL_ENGINES", "OPENSSL_MODULES", "ASAN_OPTIONS"),
+    *("OPENSSL_CONF", "OPENSSL_ENGINES", "OPENSSL_MODULES", "ASAN_OPTIONS", "COACH_READABLE"),
 )
 #: Libraries read these before main, which a resident process has already passed.
 _EARLY_VARIABLES = ("MALLOC_", "OPENSSL_", "SSL_", "TZ", "LANG", "LC_", "LOCPATH")

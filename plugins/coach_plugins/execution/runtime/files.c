@@ -26,6 +26,7 @@ static void allow(int ruleset, const char *path, uint64_t access)
 
 void confine_files(void)
 {
+    confine_reads();
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     long version = syscall(CREATE_RULESET, NULL, 0, 1);
     /* Version 1 forbids every rename between folders; a foreign build's counters lie anywhere. */
@@ -113,6 +114,7 @@ static int open_checked(int folder, const char *path, int flags, mode_t mode)
     if (!may_open(folder, path, writes)) return -1;
     int fd = REAL(openat)(folder, path, flags, mode);
     if (fd < 0) return fd;
+    if (!may_read(fd)) return close(fd), fail_with(EACCES);
     bool random = !strcmp(path, "/dev/urandom") || !strcmp(path, "/dev/random");
     return track(fd, random ? RANDOM : UNTRACKED);
 }
@@ -138,18 +140,26 @@ EXPORT int creat(const char *path, mode_t mode)
     return open_checked(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC, mode);
 }
 
+static FILE *if_readable(FILE *file)
+{
+    if (!file || may_read(fileno(file))) return file;
+    fclose(file);
+    errno = EACCES;
+    return NULL;
+}
+
 EXPORT FILE *fopen(const char *path, const char *mode)
 {
     bool writes = strpbrk(mode, "wa+");
     if (!is_for_counters(path)) path = DIVERTED(path, writes);
-    return may_open(AT_FDCWD, path, writes) ? REAL(fopen)(path, mode) : NULL;
+    return may_open(AT_FDCWD, path, writes) ? if_readable(REAL(fopen)(path, mode)) : NULL;
 }
 
 EXPORT FILE *freopen(const char *path, const char *mode, FILE *file)
 {
     bool writes = strpbrk(mode, "wa+");
     path = DIVERTED(path, writes);
-    return may_open(AT_FDCWD, path, writes) ? REAL(freopen)(path, mode, file) : NULL;
+    return may_open(AT_FDCWD, path, writes) ? if_readable(REAL(freopen)(path, mode, file)) : NULL;
 }
 
 #define GUARDED(function, parameters, allowed, ...) \

@@ -51,7 +51,14 @@ const char *diverted(const char *path, bool writes, char *buffer)
     return found ? buffer : path;
 }
 
-EXPORT DIR *opendir(const char *path) { return REAL(opendir)(DIVERTED(path, false)); }
+EXPORT DIR *opendir(const char *path)
+{
+    DIR *folder = REAL(opendir)(DIVERTED(path, false));
+    if (!folder || may_read(dirfd(folder))) return folder;
+    closedir(folder);
+    errno = EACCES;
+    return NULL;
+}
 
 EXPORT int stat(const char *path, struct stat *status)
 {

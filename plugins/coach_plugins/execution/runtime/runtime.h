@@ -120,6 +120,10 @@ void confine_files(void);
 bool in_scratch(const char *path);
 bool may_write(int folder, const char *path);
 
+/* reads.c */
+void confine_reads(void);
+bool may_read(int fd);
+
 /* private.c */
 const char *diverted(const char *path, bool writes, char *buffer);
 #define DIVERTED(path, writes) diverted(path, writes, alloca(PATH_MAX))

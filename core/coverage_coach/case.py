@@ -18,8 +18,9 @@ class Probe:
     rung: BlockerClass
     #: The hardest ingredient, such as `time` or `config`. Empty on the first three rungs.
     subtype: str
-    #: What it does, as a phrase.
+    #: What it does, as a phrase; and the same without the messages' fields.
     summary: str
+    outline: str
 
 
 @frozen
@@ -40,8 +41,8 @@ class Observation:
 class Case:
     """An arm that the starting corpus does not take.
 
-    A function that only a pointer or a module leads to is shown as the one arm of a guard whose
-    condition is that it is called.
+    A function that only a pointer or a module leads to is shown too, as a guard on its first line
+    that lists no arms.
     """
 
     subject: Subject
@@ -52,6 +53,8 @@ class Case:
     observation: Observation
     #: What the starting corpus covers.
     baseline: Coverage
+    #: For each line that a probe ran, the lowest rung on which one did.
+    rungs: Mapping[int, BlockerClass]
 
     @property
     def origins(self) -> tuple[Origin, ...]:
@@ -67,6 +70,21 @@ class Case:
     def function(self) -> str:
         program = self.subject.program
         return program.functions[program.blocks[self.guard.block].function].name
+
+    @property
+    def test(self) -> str:
+        """The guard's test in the source's words, for use in a sentence."""
+        condition = self.guard.condition
+        return f"`{condition if condition and '...' not in condition else self.text}`"
+
+    @property
+    def goal(self) -> str:
+        """What has to come true, as a clause."""
+        if not self.guard.arms:
+            return f"{self.function} is called"
+        if self.arm.label == "default":
+            return f"{self.test} matches no case"
+        return f"{self.test} is {self.arm.label.removeprefix('case ') or 'decided the other way'}"
 
     def in_baseline(self, line: int) -> bool:
         """Whether the starting corpus runs a line, such as an origin's."""

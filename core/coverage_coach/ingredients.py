@@ -1,6 +1,6 @@
 """What a probe is made of, and the same probe with one ingredient less."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from itertools import groupby
 
@@ -127,11 +127,13 @@ def subtype(scenario: Scenario, ingredient: Ingredient, baseline: Launch) -> str
     return ingredient.name.lower() if ingredient >= Ingredient.CLIENTS else ""
 
 
-def summary(scenario: Scenario, ingredient: Ingredient, grammar: Grammar, baseline: Launch) -> str:
+def summary(
+    scenario: Scenario, ingredient: Ingredient, describe: Callable[[Message], str], baseline: Launch
+) -> str:
     said, steps, launch = sends(scenario), scenario.steps, scenario.launch
     if ingredient <= Ingredient.OPENING:
         shown = said[-1:] if ingredient is Ingredient.MESSAGE else said
-        return ", then ".join(grammar.describe(step.message) for step in shown) or "silence"
+        return ", then ".join(describe(step.message) for step in shown) or "silence"
     if ingredient is Ingredient.HISTORY:
         kinds = groupby(said[1:], lambda step: step.message.kind)
         runs = [(kind, sum(step.times for step in run)) for kind, run in kinds]

@@ -112,6 +112,16 @@ class Notebook:
         return takers
 
     @cached_property
+    def rungs(self) -> dict[int, BlockerClass]:
+        """For each line that a probe ran, the lowest rung on which one did."""
+        takers = self._takers
+        return {
+            index: min(found).rung
+            for index, line in enumerate(self._program.lines)
+            if (found := [takers[probe][0] for probe in line.probes if probe in takers])
+        }
+
+    @cached_property
     def _visits_by_probe(self) -> list[list[int]]:
         counts: list[list[int]] = self._visits.T.tolist()
         return counts
@@ -127,7 +137,7 @@ class Notebook:
             {rung: count for rung, count in zip(_RUNGS, counts, strict=True) if count},
             self._probe(*taker) if taker else None,
             self._probe(seen[1].ingredient, seen[1].scenario) if len(seen) == 2 else None,
-            tuple(f"{each.comparison.left!r} vs {each.comparison.right!r}" for each in seen),
+            tuple(str(each.comparison) for each in seen),
         )
 
     def _probe(self, ingredient: Ingredient, scenario: Scenario) -> Probe:
@@ -137,6 +147,7 @@ class Notebook:
                 scenario,
                 ingredient.rung,
                 subtype(scenario, ingredient, launch),
-                summary(scenario, ingredient, grammar, launch),
+                summary(scenario, ingredient, grammar.describe, launch),
+                summary(scenario, ingredient, lambda message: message.kind, launch),
             )
         return self._probes[id(scenario)]

@@ -21,6 +21,8 @@ SHARES = {
     BlockerClass.HARNESS: 0.32,
     BlockerClass.ENVIRONMENT: 0.06,
 }
+#: How far each rung starts ahead of the next, as a share of its own time.
+HEAD_START = 0.08
 #: Operands are recorded in one probe of this many, since that slows it.
 WATCH_EVERY = 3
 #: How many probes go by before the lines to watch are chosen again.
@@ -48,7 +50,8 @@ class Prober:
     def run(self, seconds: float) -> Notebook:
         self._deadline = self._now() + seconds
         series = {rung: self._experiments.on(rung) for rung in SHARES}
-        spent = dict.fromkeys(SHARES, 0.0)
+        # The lower rungs go first, so that what a higher one finds is mostly its own.
+        spent = {rung: rung.rung * HEAD_START * seconds for rung in SHARES}
         while spent and (started := self._now()) < self._deadline:
             rung = min(spent, key=spent.__getitem__)
             if (scenario := next(series[rung], None)) is None:

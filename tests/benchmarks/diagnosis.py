@@ -28,7 +28,7 @@ RUNGS = list(BlockerClass)[:-1]
 def witness(folder, seconds):
     with open_campaign(folder) as campaign:
         subject, entries = campaign.subject(), list(campaign.corpus())
-        composition = Composition(campaign.settings().target)
+        composition = Composition(campaign.settings.target)
     composition.executor.isolate()
     shop = Workshop(composition, subject, lambda: False)
     shop.learn(entries)

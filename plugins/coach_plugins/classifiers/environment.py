@@ -3,31 +3,43 @@
 from collections.abc import Iterator
 
 from coach_plugins.classifiers.hypotheses import hypotheses
-from coverage_coach import BlockerClass, Case, Evidence, Source, hookimpl
+from coverage_coach import BlockerClass, Case, Evidence, Origin, Source, hookimpl
 
 #: The subtype, the reason and what is needed. {1} is the origin's name in running text.
 _WORDS = {
-    Source.OPTION: ("config", "{0.value} comes from {1}{0.writer}", "{1} set so that {0.goal}"),
-    Source.FILE: ("file", "{0.value} comes from {1}{0.writer}", "{1} written so that {0.goal}"),
-    Source.FLAG: ("flag", "{0.value} comes from {1}{0.writer}", "{1} given so that {0.goal}"),
-    Source.VARIABLE: ("variable", "{0.value} comes from {1}{0.writer}", "{1} set so that {0.goal}"),
+    Source.OPTION: (
+        "config",
+        "{0.value} comes from {1}{0.writer}",
+        "{1} set so that {0.case.goal}",
+    ),
+    Source.FILE: (
+        "file",
+        "{0.value} comes from {1}{0.writer}",
+        "{1} written so that {0.case.goal}",
+    ),
+    Source.FLAG: ("flag", "{0.value} comes from {1}{0.writer}", "{1} given so that {0.case.goal}"),
+    Source.VARIABLE: (
+        "variable",
+        "{0.value} comes from {1}{0.writer}",
+        "{1} set so that {0.case.goal}",
+    ),
     Source.RESTART: (
         "restart",
         "{0.value} comes from state that an earlier process saved{0.writer}",
-        "a restart on saved state for which {0.goal}",
+        "a restart on saved state for which {0.case.goal}",
     ),
     Source.PEER: (
         "peer",
         "{0.value} takes a connection that the server itself makes{0.writer}",
         "a peer for the server to dial",
     ),
-    Source.TLS: ("tls", "{0.value} takes TLS{0.writer}", "TLS set up so that {0.goal}"),
+    Source.TLS: ("tls", "{0.value} takes TLS{0.writer}", "TLS set up so that {0.case.goal}"),
     Source.MODULE: (
         "module",
         "{0.value} is up to a loaded module{0.writer}",
-        "a module that sees to it that {0.goal}",
+        "a module that sees to it that {0.case.goal}",
     ),
-    Source.CALL: ("fault", "{0.goal} only when {1} fails{0.writer}", "{1} to fail"),
+    Source.CALL: ("fault", "{0.case.goal} only when {1} fails{0.writer}", "{1} to fail"),
 }
 #: With a name, and without.
 _NAMES = {
@@ -36,6 +48,12 @@ _NAMES = {
     Source.FLAG: ("the flag `{}`", "the command line"),
     Source.VARIABLE: ("the environment variable `{}`", "the environment"),
     Source.CALL: ("{}()", "a library call"),
+}
+_FACILITIES = {
+    Source.PEER: "a peer for the server to dial",
+    Source.TLS: "TLS",
+    Source.MODULE: "a loaded module",
+    Source.RESTART: "a restart on saved state",
 }
 
 
@@ -47,4 +65,12 @@ def coach_classify(case: Case) -> Iterator[Evidence]:
         name = named.format(origin.name) if origin.name else nameless
         subtype, *phrases = _WORDS[origin.source]
         reason, needs = (each.format(found, name) for each in phrases)
+        if origin.source is Source.OPTION and (facility := _facility(case, origin)):
+            subtype, needs = _WORDS[facility][0], f"{_FACILITIES[facility]}, with {needs}"
         yield found.evidence(BlockerClass.ENVIRONMENT, subtype, reason, needs)
+
+
+def _facility(case: Case, option: Origin) -> Source | None:
+    """What else has to be there for an option to have its effect, such as a peer to dial."""
+    same_write = (origin.source for origin in case.origins if origin.line == option.line)
+    return next((source for source in same_write if source in _FACILITIES), None)

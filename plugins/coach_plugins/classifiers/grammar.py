@@ -13,5 +13,5 @@ def coach_classify(case: Case) -> Iterator[Evidence]:
             BlockerClass.GRAMMAR,
             "field",
             f"{found.value} comes from the message being handled{found.writer}",
-            f"a message for which {found.goal}",
+            f"a message for which {case.goal}",
         )

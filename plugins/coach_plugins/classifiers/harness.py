@@ -10,12 +10,12 @@ _WORDS = {
     Source.OTHER_CLIENT: (
         "clients",
         "{0.value} is left behind by another connection{0.writer}, and the harness opens only one",
-        "another client or a reconnection, after which {0.goal}",
+        "another client or a reconnection, after which {0.case.goal}",
     ),
     Source.CLOCK: (
         "time",
-        "{0.test} depends on the clock, and in the harness no time passes",
-        "time to pass until {0.goal}",
+        "{0.case.test} depends on the clock, and in the harness no time passes",
+        "time to pass until {0.case.goal}",
     ),
     Source.SIGNAL: (
         "signal",
@@ -24,7 +24,7 @@ _WORDS = {
     ),
     Source.SOCKET: (
         "socket",
-        "{0.test} depends on how the client uses its socket, and the harness always sends whole "
+        "{0.case.test} depends on how the client uses its socket, and the harness sends whole "
         "messages, reads every reply and closes cleanly",
         "a client that stalls, splits a message or resets",
     ),

@@ -6,8 +6,9 @@ from coverage_coach import BlockerClass, Case, Evidence, hookimpl
 
 #: A probe that takes the arm settles the class, unless a simpler one was still to be found.
 TAKEN = 0.9
-#: Operands that move may yet never get where they have to.
-MOVED = 0.5
+#: Operands that move may yet never get where they have to. That is likelier where the other one
+#: is no constant, since it may be the one that has to change.
+MOVED_TOWARD_A_CONSTANT, MOVED = 0.7, 0.3
 
 _WITHOUT = {
     BlockerClass.GRAMMAR: "the corpus never sends that",
@@ -21,13 +22,14 @@ _WITHOUT = {
 @hookimpl
 def coach_classify(case: Case) -> Iterator[Evidence]:
     seen = case.observation
-    test = f"`{case.guard.condition or case.text}`"
     alone = "" if case.origins else " This rests on probes alone."
     if probe := seen.taken_by:
-        did = f"got past {test}" if case.guard.arms else f"got {case.function} called"
+        did = f"got past {case.test}" if case.guard.arms else f"got {case.function} called"
         reason = f"A probe {did} with {probe.summary}; {_WITHOUT[probe.rung]}.{alone}"
         yield Evidence(probe.rung, probe.subtype, TAKEN, reason, probe.summary, case.location)
     elif probe := seen.moved_by:
         first, then = seen.operands
-        reason = f"{test} compared {first}, and {then} in a probe with {probe.summary}.{alone}"
-        yield Evidence(probe.rung, probe.subtype, MOVED, reason, "", case.location)
+        reason = f"{case.test} compared {first}, but {then} in a probe with {probe.summary}.{alone}"
+        weight = MOVED_TOWARD_A_CONSTANT if case.guard.numbers or case.guard.strings else MOVED
+        needs = f"{probe.outline}, changed until {case.goal}"
+        yield Evidence(probe.rung, probe.subtype, weight, reason, needs, case.location)

@@ -18,5 +18,5 @@ def coach_classify(case: Case) -> Iterator[Evidence]:
                 "a message after that opening",
             )
         else:
-            needs = f"an opening for which {found.goal}"
+            needs = f"an opening for which {case.goal}"
             yield found.evidence(BlockerClass.SEED, "opening", reason, needs)

@@ -13,5 +13,5 @@ def coach_classify(case: Case) -> Iterator[Evidence]:
             BlockerClass.STATE,
             "history",
             f"{found.value} is left behind by earlier messages{found.writer}",
-            f"earlier messages, after which {found.goal}",
+            f"earlier messages, after which {case.goal}",
         )

@@ -97,10 +97,11 @@ class LibraryCalls:
                     terms = self._trace(one, call, True, depth)
                     yield from stepped(terms, *(("is", fixed[0]) if len(fixed) == 1 else ("mix",)))
         else:
-            for operand in call.operands:
+            for index, operand in enumerate(call.operands):
                 if not isinstance(operand, int | bytes):
+                    step = "negate" if name == "difftime" and index else "mix"
                     text = _is_text(operand, routine)
-                    yield from stepped(self._trace(operand, call, text, depth), "mix")
+                    yield from stepped(self._trace(operand, call, text, depth), step)
 
     def _fallible(self, call: Statement, name: str, pointer: bool, depth: int) -> Iterator[Term]:
         success, failures = library.outcomes(name, pointer)
@@ -134,7 +135,7 @@ class LibraryCalls:
             for operand in call.operands[library.COPIES[name][1]]:
                 text = name.startswith(("mem", "str")) or _is_text(operand, call.node.routine)
                 terms = self._trace(operand, call, text, 4)
-                yield from terms if name.startswith(("mem", "str")) else stepped(terms, "mix")
+                yield from terms if name.startswith(("mem", "str")) else stepped(terms, "print")
         elif facility := library.facility(name) if name else Source.MODULE:
             yield Term(Seed(ANY, cause(facility)), call)
         elif name == "memset":

@@ -24,6 +24,8 @@ def readings(slots: Iterable[Slot]) -> dict[Slot, Reading]:
     pending = []
     for slot in slots:
         for term in slot.inputs:
+            if any(operator == "print" for operator, _ in term.steps):
+                continue  # nothing waits for a time that has become text
             if isinstance(term.start, Slot):
                 users[term.start].append((slot, term))
             elif isinstance(term.start, Seed) and term.start.kind == "clock":

@@ -27,6 +27,8 @@ _MACRO_BRANCHES = 3
 _DEEPEST = 8
 #: A comparison with a table of names gives them all, but a guard's hints should stay few.
 _MOST_CONSTANTS = 64
+#: A function this small that a guard calls is part of the guard's test.
+_HELPER_NODES = 8
 #: How the compiler spells `array[index]` once the array is a pointer.
 _ELEMENT = re.compile(r"\((\S+) \+ (?:\((\w+) \* \d+\)|([A-Za-z_]\w*))\)")
 _MACRO = re.compile(r"[A-Z][A-Z0-9_]+\s*\(")
@@ -112,6 +114,11 @@ class Describer:
             if name.startswith(("str", "mem")) or (not name and len(found.operands) <= 3):
                 for argument in found.operands:
                     yield from self.links.texts(argument, routine)
+            for helper in self.links.callees[found]:
+                if len(helper.nodes) <= _HELPER_NODES:
+                    for call in self.links.calls[helper]:
+                        if self.links.library(call).startswith(("str", "mem")):
+                            yield from self._constants(call.result, helper, 1)
         elif found.op not in ("phi", "load"):
             for part in found.operands:
                 yield from self._constants(part, routine, depth - 1)

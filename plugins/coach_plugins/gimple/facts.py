@@ -61,9 +61,9 @@ class Mover:
         for operator, constant in term.steps:
             if operator == "fail" and needs.level != LAUNCH:
                 return None
-            if operator in ("is", "mix") and needs.source is Source.CALL:
+            if operator in ("is", "mix", "print") and needs.source is Source.CALL:
                 return None
-            hops += operator in ("mix", "negate") and value != ANY
+            hops += operator in ("mix", "print", "negate") and value != ANY
             looping = isinstance(start, Slot) and start.kind in ("local", "parameter")
             value = _stepped(value, operator, constant, looping)
         # A value that stays in a function, or returns from it, owes nothing to other callers.

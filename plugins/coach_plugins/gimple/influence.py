@@ -111,6 +111,8 @@ class Influence:
             )
 
     def _enter(self, routine: Routine, needs: Cause) -> None:
+        if needs.source is Source.OPENING and routine not in self._zones.only_opening:
+            needs = needs._replace(source=Source.MESSAGE)
         for role, source in (
             ("opening", Source.OPENING),
             ("restore", Source.RESTART),
@@ -234,7 +236,7 @@ class Influence:
                     needs = self.needs(edge, both(fact.cause, partner.cause))
                     if (
                         needs.source is Source.OPENING
-                        and branch.node.routine not in self._zones.opening
+                        and branch.node.routine not in self._zones.only_opening
                     ):
                         # Some opening precedes every message; the core knows if the corpus has it.
                         needs = needs._replace(source=Source.MESSAGE)

@@ -26,7 +26,7 @@ PURE = (
         "strlen strnlen strspn strcspn atoi atol atoll atof strtol strtoul strtoll strtoull strtod "
         "sscanf snprintf vsnprintf sprintf toupper tolower htons htonl ntohs ntohl bswap16 bswap32 "
         "bswap64 abs labs exp inet_pton isalpha isdigit isalnum isspace isupper islower isprint "
-        "isxdigit expect popcount"
+        "isxdigit expect popcount difftime mktime floor ceil pow fabs llabs strcoll fnmatch"
     )
 )
 #: Their results depend on nothing that a scenario sets.

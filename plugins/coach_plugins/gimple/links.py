@@ -1,5 +1,6 @@
 """What ties functions together: who calls whom, and who writes which variable or field."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -34,6 +35,12 @@ def stripped(operand: Operand, routine: Routine) -> Operand:
 def definition(operand: Operand, routine: Routine) -> Statement | None:
     operand = stripped(operand, routine)
     return routine.definitions.get(operand) if isinstance(operand, str) else None
+
+
+def allocation(place: Place, routine: Routine) -> Statement | None:
+    """The call that allocated the object, if its own function has just done so."""
+    found = definition(place.base, routine) if place.indirect else None
+    return found if found and re.search("[cm]alloc$", found.called) else None
 
 
 class Links:

@@ -15,7 +15,7 @@ import networkx
 from coach_plugins.gimple import library
 from coach_plugins.gimple.dump import bare_type
 from coach_plugins.gimple.ir import Address, Operand, Place, Routine, Statement, spelling
-from coach_plugins.gimple.links import Links, definition, stripped
+from coach_plugins.gimple.links import Links, allocation, stripped
 from coach_plugins.gimple.values import ALL, NONE, NULL, Values, one, union
 
 _STRUCT = re.compile(r"\bstruct\s+(\w+)\s*\{")
@@ -83,11 +83,10 @@ class Memory:
     def _survey_store(self, store: Statement, place: Place) -> None:
         routine = store.node.routine
         value = stripped(store.operands[0], routine) if store.op == "store" else None
-        made = definition(place.base, routine) if place.indirect else None
         if not place.fields:
             if place.indirect:
                 self._writers[self._pointee(place.base, routine)][ALL] |= self._bits[routine]
-        elif not (made and "alloc" in made.called and "realloc" not in made.called):
+        elif not allocation(place, routine):
             # A block that has just been allocated is none that a caller knows anything about.
             exact = isinstance(value, int) and 0 <= value < 128
             stored = one(value) if isinstance(value, int) and exact else ALL

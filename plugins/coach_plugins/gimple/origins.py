@@ -83,8 +83,11 @@ def _origins(needs: Cause, fact: Fact, weight: float, joined: Joined) -> Iterato
     if needs.source is Source.CLOCK:
         weight = max(weight, _PER_HOP) if fact.cause.level <= WIRE else weight
 
+    site = fact.site
+    literal = site is not None and any(isinstance(each, int) for each in site.operands)
+    exact = literal and fact.hops == 1 and fact.value[:1] == fact.value[1:]
+
     def origin(source: Source, name: str, share: float) -> Origin:
-        exact = fact.hops == 1 and fact.value[:1] == fact.value[1:]
         return Origin(source, name, spelling(fact.through), line, round(weight * share, 3), exact)
 
     if needs.source in FACILITIES and needs.source:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from coach_plugins.gimple import library
 from coach_plugins.gimple.conditions import place_words
 from coach_plugins.gimple.ir import Address, Node, Operand, Routine, Statement
-from coach_plugins.gimple.links import Links, cell_of, stripped
+from coach_plugins.gimple.links import Links, allocation, cell_of, stripped
 
 #: A field is rarely read back further than this many blocks after it was set.
 _FORWARDING_NODES = 24
@@ -92,6 +92,7 @@ class Pointees:
         """The writes that a load sees, or None if it may see one from outside its function."""
         routine = reader.node.routine
         local = cell in routine.variables
+        made = allocation(reader.place, routine) if reader.place else None
         found: list[Write] = []
         pending, seen = [(reader.node, True)], set[Node]()
         while pending:
@@ -105,12 +106,15 @@ class Pointees:
                 if self._replaces(write, reader, local):
                     break
             else:
-                if not local and (not node.into or len(seen) > _FORWARDING_NODES):
+                if made and made.node is node:
+                    continue
+                if not (local or made) and (not node.into or len(seen) > _FORWARDING_NODES):
                     return None
                 fresh = [edge.source for edge in node.into if edge.source not in seen]
                 seen.update(fresh)
                 pending += [(source, False) for source in fresh]
-        return found
+        # A new object that nothing here fills is filled by a function that it is handed to.
+        return found or (None if made else found)
 
     def _replaces(self, write: Write, reader: Statement, local: bool) -> bool:
         statement, routine = write.statement, reader.node.routine

@@ -8,7 +8,7 @@ from coach_plugins.gimple.calls import LibraryCalls
 from coach_plugins.gimple.causes import cause
 from coach_plugins.gimple.flows import Seed, Slot, Slots, Term, gated, stepped
 from coach_plugins.gimple.ir import Address, Operand, Routine, Statement, spelling
-from coach_plugins.gimple.links import Links, cell_of, stripped
+from coach_plugins.gimple.links import Links, allocation, cell_of, stripped
 from coach_plugins.gimple.pointees import Pointees, Write
 from coach_plugins.gimple.spans import ANY, POINTER, ZERO
 from coach_plugins.gimple.zones import Zones
@@ -113,11 +113,20 @@ class Tracer:
 
     def _load(self, reader: Statement, cell: str, deep: bool) -> Iterator[Term]:
         if self._pointees.reaching(reader, cell) is None:
-            yield Term(self.slots.get("cell", self._cell, cell, deep, name=cell), reader)
+            embedded = bool(reader.place and len(reader.place.fields) > 1)
+            key = (cell, deep, embedded and self._is_also_allocated(cell))
+            yield Term(self.slots.get("cell", self._cell, *key, name=cell), reader)
         else:
             yield Term(self.slots.get("local", self._forwarded, reader, cell, deep), reader)
 
+    def _is_also_allocated(self, cell: str) -> bool:
+        return any(
+            _in_new_object(w.statement) for w in self._pointees.writes.get(("cell", cell), ())
+        )
+
     def _forwarded(self, reader: Statement, cell: str, deep: bool) -> Iterator[Term]:
+        if not deep and _in_new_object(reader):
+            yield Term(Seed(ZERO), reader)
         for write in self._pointees.reaching(reader, cell) or ():
             yield from self._write(write, deep)
         if deep:
@@ -126,10 +135,12 @@ class Tracer:
                     yield from self._write(write, False)
                     yield from self._write(write, True)
 
-    def _cell(self, cell: str, deep: bool) -> Iterator[Term]:
-        own = self.slots.get("cell", self._cell, cell, deep, name=cell)
+    def _cell(self, cell: str, deep: bool, embedded: bool) -> Iterator[Term]:
+        """A struct that is `embedded` in another is none of those allocated on their own."""
         for term in self._written(("cell", cell), deep):
-            if term.start is not own or not term.steps:
+            if embedded and term.write and _in_new_object(term.write):
+                continue
+            if not (isinstance(term.start, Slot) and term.start.name == cell and term.steps):
                 yield term
             elif not deep:
                 yield from _updated(term)
@@ -243,6 +254,10 @@ class Tracer:
                 pending += (t._replace(steps=t.steps + term.steps) for t in self.slots.terms(slot))
         self._entered.remove(routine)
         return [(index, from_deep, steps) for (index, from_deep), steps in found.items()]
+
+
+def _in_new_object(access: Statement) -> bool:
+    return bool(access.place and allocation(access.place, access.node.routine))
 
 
 def _updated(term: Term) -> Iterator[Term]:

@@ -1,9 +1,9 @@
 """Checks, one by one, each thing that a run needs of a target."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from coverage_coach.composition import Composition
 from coverage_coach.corpus import starting_corpus
@@ -16,7 +16,9 @@ from coverage_coach.workers import Workers
 from coverage_coach.workshop import Workshop
 
 #: How much of the server's own output to show beside a failed check.
-LOG_LINES = 5
+LOG_LINES = 8
+#: Enough plays of one scenario to show a race that would often spoil a verdict.
+REPEATS = 5
 
 
 @frozen
@@ -27,17 +29,42 @@ class Check:
 
 
 @frozen(eq=False)
+class _Plays:
+    idle: Execution
+    served: Sequence[Execution]
+    fast: Execution
+
+
+@frozen(eq=False)
 class _Examine:
     scenario: Scenario
 
-    def __call__(self, shop: Workshop) -> tuple[Execution, Execution, Execution]:
+    def __call__(self, shop: Workshop) -> _Plays:
         idle = shop.player.replay(Scenario(self.scenario.launch))
-        return idle, shop.player.replay(self.scenario), shop.player.search(self.scenario)
+        if idle.ending is not Ending.FINISHED:
+            return _Plays(idle, [idle], idle)
+        served = [shop.player.replay(self.scenario) for _ in range(REPEATS)]
+        return _Plays(idle, served, shop.player.search(self.scenario))
 
 
 def examine(target: str, source: Path | None, build_arguments: Sequence[str]) -> Iterator[Check]:
-    """Stops at the first check that fails, since each rests on those before it."""
+    """Stops at the first check that fails, since each rests on those before it.
+
+    A target may have `advice`: what to try when a check fails, by the check's name.
+    """
     composition = Composition(target)
+    advice: Mapping[str, str] = getattr(composition.target, "advice", {})
+    for check in _checks(composition, source, build_arguments):
+        if check.passed:
+            yield check
+        else:
+            yield evolve(check, detail=f"{check.detail}\n{advice.get(check.name, '')}".rstrip())
+            return
+
+
+def _checks(
+    composition: Composition, source: Path | None, build_arguments: Sequence[str]
+) -> Iterator[Check]:
     try:
         subject = composition.subject(source, build_arguments)
     except CoachError as error:
@@ -45,33 +72,62 @@ def examine(target: str, source: Path | None, build_arguments: Sequence[str]) ->
         return
     program = subject.program
     yield Check("build", True, f"{len(program.lines):,} lines, {len(program.arms):,} branches")
+    yield _model(subject)
     scenario = starting_corpus(composition, subject, ()).inputs[0].scenario(subject)
     with Workers(composition, subject, jobs=1) as workers:
-        executions = workers.call(_Examine(scenario))
-    for check in _judge(subject, *executions):
-        yield check
-        if not check.passed:
-            return
+        plays = workers.call(_Examine(scenario))
+    yield from _judge(subject, plays)
 
 
-def _judge(
-    subject: Subject, idle: Execution, served: Execution, fast: Execution
-) -> Iterator[Check]:
+def _model(subject: Subject) -> Check:
+    """Never fails: a run does without a model, and without a root."""
+    program = subject.program
+    traced = sum(bool(arm.origins) for arm in program.arms)
+    detail = (
+        f"{traced:,} branches traced to a cause" if traced else "none; diagnosis rests on probes"
+    )
+    defined = {function.name for function in program.functions}
+    for role, names in subject.target.roots.items():
+        if names and defined.isdisjoint(names):
+            detail += f"\nthe build has no function {' or '.join(names)} for the root `{role}`"
+    return Check("model", True, detail)
+
+
+def _judge(subject: Subject, plays: _Plays) -> Iterator[Check]:
     def check(name: str, passed: object, good: str, bad: str, execution: Execution) -> Check:
-        said = execution.log.strip().splitlines()[-LOG_LINES:]
+        said = (f"| {line}" for line in execution.log.strip().splitlines()[-LOG_LINES:])
         return Check(name, bool(passed), good if passed else "\n".join((bad, *said)))
 
-    def lines(execution: Execution) -> int:
-        return len(Frontier(subject.program).add(execution.coverage)[0])
+    def lines(execution: Execution) -> set[int]:
+        return set(Frontier(subject.program).add(execution.coverage)[0])
 
-    started = idle.ending is Ending.FINISHED
-    yield check("start", started, "starts and stops", f"{idle.ending}: {idle.detail}", idle)
+    def outcome(execution: Execution) -> str:
+        return f"{execution.ending}: {execution.detail}" if execution.detail else execution.ending
+
+    idle, served, fast = plays.idle, plays.served[0], plays.fast
+    stops = idle.ending is Ending.FINISHED
+    yield check("start", stops or idle.listeners, "starts", outcome(idle), idle)
     sockets = f"on {idle.listeners} socket{'' if idle.listeners == 1 else 's'}"
     yield check("listen", idle.listeners, sockets, "it opened no listening socket", idle)
+    yield check("stop", stops, "exits when told to", outcome(idle), idle)
+
     answer = subject.grammar.decode(b"".join(reply.data for reply in served.replies))
     described = ", ".join(map(subject.grammar.describe, answer))
-    yield check("reply", answer, described, f"no reply to an opening ({served.ending})", served)
-    counts = f"{lines(idle):,} lines when idle, {lines(served):,} with a client"
-    yield check("counters", 0 < lines(idle) < lines(served), counts, counts, served)
-    counts = f"{lines(fast):,} lines in the search build, {lines(served):,} in the plain build"
-    yield check("search", fast.coverage & served.coverage & ~idle.coverage, counts, counts, fast)
+    if served.ending is Ending.FINISHED:
+        yield check("reply", answer, described, "no reply to an opening", served)
+    else:
+        yield check("reply", False, "", f"with a client, it {outcome(served)}", served)
+
+    before, after = len(lines(idle)), len(lines(served))
+    counts = f"{before:,} lines when idle, {after:,} with a client"
+    yield check("counters", 0 < before < after, counts, counts, served)
+    counts = f"{len(lines(fast)):,} lines in the search build, {after:,} in the plain build"
+    agrees = fast.ending.counts and fast.coverage & served.coverage & ~idle.coverage
+    yield check("search", agrees, counts, f"{outcome(fast)}; {counts}", fast)
+
+    each = [lines(execution) for execution in plays.served]
+    varying = len(set.union(*each) - set.intersection(*each))
+    detail = f"the same lines in {REPEATS} replays"
+    if varying:
+        detail = f"{varying:,} lines vary between replays, and count only when all of them agree"
+    yield Check("repeat", True, detail)

@@ -67,6 +67,7 @@ class Description:
     dialects: list[str] = field(factory=list)
     cannot: list[str] = field(factory=list)
     signals: list[str] = field(factory=lambda: ["SIGHUP", "SIGUSR1", "SIGUSR2", "SIGINT"])
+    stop: str = "SIGTERM"
     files: list[str] = field(factory=list)
     plugins: list[str] = field(factory=list)
     without: list[str] = field(factory=list)
@@ -79,7 +80,7 @@ class Description:
 def read_description(path: Path) -> Description:
     if not path.exists():
         raise CoachError(f"{path} does not exist; `coach init` writes one")
-    text = read_text(path, MOST_BYTES)
+    text = re.sub(r"[ \t]*(\r\n?|\n)", "\n", read_text(path, MOST_BYTES))
     try:
         description = _structure(tomllib.loads(text), Description, "")
         _check(description)
@@ -112,8 +113,8 @@ def _structure(value: Any, wanted: type[T], place: str) -> T:
         result = {k: _structure(v, get_args(wanted)[1], inside + k) for k, v in value.items()}
     elif outer is list:
         result = [_structure(item, get_args(wanted)[0], place) for item in value]
-    elif "\0" in str(value):
-        raise CoachError(f"`{place}` cannot hold a NUL character")
+    elif re.search("[\0\ud800-\udfff]", str(value)):
+        raise CoachError(f"`{place}` holds a NUL or is not UTF-8")
     return result  # type: ignore[no-any-return]
 
 
@@ -121,7 +122,7 @@ def _check_known(what: str, given: Iterable[str], known: Iterable[str], inside: 
     known = sorted(known)
     for word in given:
         if word not in known:
-            near = difflib.get_close_matches(word.lower(), known, n=1)
+            near = difflib.get_close_matches(word, known, n=1)
             hint = f"did you mean `{near[0]}`?" if near else f"known: {', '.join(known)}"
             if inside and word in attrs.fields_dict(Description):
                 hint = "it belongs at the top, above the first [table]"
@@ -147,7 +148,9 @@ def _check(description: Description) -> None:
         )
     if not 0 < description.port < 1 << 16:
         raise CoachError(f"`port` must be from 1 to 65535, not {description.port}")
-    _check_known("signal", description.signals, signal.Signals.__members__)
+    if "LD_PRELOAD" in description.environment:
+        raise CoachError("[environment] cannot set LD_PRELOAD, through which the server is driven")
+    _check_known("signal", [*description.signals, description.stop], signal.Signals.__members__)
     _check_known("ability", description.cannot, ABILITIES)
     _check_known("role", description.roots, ROLES, "roots.")
     _check_known("facility", description.facilities, FACILITIES, "facilities.")
@@ -159,5 +162,7 @@ def _check_config(config: Config, facilities: Mapping[str, object]) -> None:
         raise CoachError(
             '`config.option` must have {name} and then {value}, as in "{name} = {value}"'
         )
+    if not config.name or config.name.startswith("/") or ".." in Path(config.name).parts:
+        raise CoachError(f"`config.name` must be a file's name, not {config.name!r}")
     if facilities and not config.option:
         raise CoachError("[facilities] add to the config, and so need `config.option`")

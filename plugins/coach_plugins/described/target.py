@@ -1,6 +1,7 @@
 """How to operate a server of which only its coach.toml is known."""
 
 import shlex
+import signal
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
@@ -42,6 +43,17 @@ class DescribedServer:
     reader: str = "gcov"
     analyser: str | None = "gimple"
     executor: str = "lockstep"
+    #: What `coach doctor` says beside each check that fails.
+    advice: Mapping[str, str] = {
+        "build": "`build` runs in a copy of `source`: try the same command there by hand.",
+        "start": "It runs in a folder that holds only [config] and `files`, with no variables but "
+        "[environment]. Check those, and the arguments in `launch`.",
+        "listen": "Make `launch` or [config] switch on a TCP listener.",
+        "stop": 'Set `stop` to the signal on which it exits, or to "SIGKILL" to skip its shutdown.',
+        "reply": "Set `port` to the one on which it serves this protocol, without TLS.",
+        "counters": "`build` must compile the code that serves clients, not link a prebuilt copy.",
+        "search": "If it does its work in constructors that run before main, move that into main.",
+    }
 
     def __init__(self, path: Path = Path(FILE_NAME)) -> None:
         self._path = path
@@ -58,6 +70,7 @@ class DescribedServer:
         self._baseline = self._launch(dedent(said.config.template), ())
         self.argument = str(path.resolve())
         self.protocol, self.dialects = said.protocol, said.dialects
+        self.stop = signal.Signals[said.stop]
         self.ports = (NEW_PORT, said.port)
         self.plugins, self.without = said.plugins, said.without
         self.roots: Mapping[str, Sequence[str]] = said.roots
@@ -142,7 +155,7 @@ class DescribedServer:
         config = self._filled(config)
         files = [file for name in self._said.files for file in self._listed(name)]
         if config and not self._syntax:
-            files.append(File(self._said.config.name, config.encode()))
+            files.append(File(self._said.config.name, config.encode(errors="surrogateescape")))
         return Launch(
             self._syntax.parse(config) if self._syntax else (),
             tuple({file.name: file for file in (*more_files, *files)}.values()),

@@ -23,6 +23,7 @@ class Order(IntEnum):
     BEGIN = 1
     RUN = 2
     WAIT = 3
+    #: Signal 0 ends the server as SIGKILL would, but with its counters.
     SIGNAL = 4
     STALL = 5
     UNSTALL = 6

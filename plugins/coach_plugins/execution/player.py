@@ -114,15 +114,15 @@ class Player:
             raise Crash(signal.Signals(number).name if number < 32 else f"signal {number}")
 
     def _shut_down(self) -> None:
-        server = self._server
+        server, stop = self._server, getattr(self._subject.target, "stop", signal.SIGTERM)
         if server.running:
-            self._turn(Order.SIGNAL, signal.SIGTERM)
+            self._turn(Order.SIGNAL, 0 if stop is signal.SIGKILL else stop)
         if server.running:
             for seconds in _SHUTDOWN_WAITS:
                 self._turn(Order.WAIT, seconds)
                 if not server.running:
                     return
-            raise Overtime("it did not exit after SIGTERM")
+            raise Overtime(f"it did not exit after {stop.name}")
 
     def _hang_up(self) -> None:
         for connection in self._open.values():

@@ -185,6 +185,7 @@ int main(int count, char **arguments)
         sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_signal}, NULL);
         sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_signal}, NULL);
     }
+    if (IS("deaf")) signal(SIGTERM, SIG_IGN);
     if (count < 2 || (!listener && (listener = listen_on(10000)) < 0)) return 1;
     if (strcmp(arguments[1], "worker")) return run(arguments[1]), 0;
     pthread_t worker;

@@ -130,13 +130,16 @@ EXPORT int bind(int fd, __CONST_SOCKADDR_ARG given, socklen_t length)
         int only_v6 = 1;
         if (family == AF_INET6 && is_wildcard(&a))
             getsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &only_v6, &(socklen_t){sizeof only_v6});
-        if (holder_of(&a, !only_v6)) return fail_with(EADDRINUSE);
+        int shares = 0;
+        getsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &shares, &(socklen_t){sizeof shares});
+        if (!shares && holder_of(&a, !only_v6)) return fail_with(EADDRINUSE);
         size_t free = 0;
         while (bound[free].fd)
             if (++free == LENGTH(bound)) return fail_with(ENOBUFS);
         prepare(fd, family);
-        /* With it, the kernel could hand one free port to two sockets. */
+        /* With these, the kernel could hand one free port to two sockets. */
         set_option(fd, SOL_SOCKET, SO_REUSEADDR, 0);
+        if (shares) set_option(fd, SOL_SOCKET, SO_REUSEPORT, 0);
         Address real = loopback(family, 0, true);
         if (REAL(bind)(fd, &real.any, size_of(family))) return -1;
         bound[free].fd = fd;

@@ -213,6 +213,7 @@ void send_signal(int number)
 {
     static const int ending[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
     struct sigaction action;
+    if (!number) end_at_once(0);
     for (size_t i = 0; i < LENGTH(ending); i++) {
         if (ending[i] == number && !sigaction(number, NULL, &action) && action.sa_handler == SIG_DFL
             && is_native_server())

@@ -20,7 +20,8 @@ DEBUG_OPTION = "debug"
 
 def warm_up() -> None:
     """Import what every play would. A plugin's own module runs only if the config names it."""
-    for name in ("amqtt.broker", "psutil", "pwdlib.hashers.argon2", "encodings.idna"):
+    import_module("amqtt.broker")
+    for name in ("amqtt.utils", "crypt", "encodings.idna", "psutil", "pwdlib.hashers.argon2"):
         with suppress(ImportError):
             import_module(name)
 

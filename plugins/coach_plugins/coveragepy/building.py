@@ -1,13 +1,15 @@
 """A Python server's build: a compiled copy of its source, and a command that measures it."""
 
+import ast
 import hashlib
 import importlib.util
-import py_compile
+import subprocess
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from coach_plugins.coveragepy.measure import COMPILING_VARIABLE
 from coach_plugins.sources import SourceTree
 from coverage_coach import Build, CoachError, cached_folder
 
@@ -48,13 +50,14 @@ def build_package(
             (folder / file).write_bytes(data)
         for file in filter(is_python, tree.files):
             try:
-                py_compile.compile(str(root / file), doraise=True, optimize=0)
-            except py_compile.PyCompileError as error:
-                raise CoachError(f"{name} does not compile: {file}: {error.exc_value}") from error
+                ast.parse((root / file).read_bytes(), file)
+            except (SyntaxError, ValueError) as error:
+                raise CoachError(f"{name} does not compile: {file}: {error}") from error
+        _compile(name, folder.resolve())
 
     folder = cached_folder(f"builds/{name}-{build_id}", fill).resolve()
     root = folder / "source"
-    command = (sys.executable, "-B", *map(str, (folder / "measure.py", root, folder / "serve.py")))
+    command = _python(folder, "-B", *_measuring(folder))
     return Build(
         id=build_id,
         source_id=tree.id,
@@ -66,3 +69,27 @@ def build_package(
         variables={"PYTHONHASHSEED": "0"},
         warm=True,
     )
+
+
+def _python(folder: Path, *arguments: str) -> tuple[str, ...]:
+    return (sys.executable, "-X", f"pycache_prefix={folder / 'bytecode'}", *arguments)
+
+
+def _measuring(folder: Path) -> list[str]:
+    return [str(folder / part) for part in ("measure.py", "source", "serve.py")]
+
+
+def _compile(name: str, folder: Path) -> None:
+    """The libraries too: installers such as uv leave that to a first run, and ours cannot write."""
+    everything = ("-m", "compileall", "-q", str(folder))
+    for arguments in (everything, _measuring(folder)):
+        done = subprocess.run(
+            _python(folder, *arguments),
+            cwd=folder,
+            env={COMPILING_VARIABLE: "1"},
+            capture_output=True,
+            errors="replace",
+        )
+        if done.returncode:
+            cause = (done.stdout + done.stderr).strip().rpartition("\n")[2]
+            raise CoachError(f"{name} does not load: {cause}")

@@ -56,8 +56,10 @@ class Callees:
                     yield from self._constructors(made)
             case ast.Name(id=name, ctx=ast.Load()):
                 yield from (found for found in self._visible(scope, name) if not found.is_class)
-            case ast.Attribute(value=receiver, attr=name):
-                yield from self._attributes(scope, receiver, name)
+            case ast.Attribute(value=receiver, attr=name, ctx=context):
+                for method in self._attributes(scope, receiver, name):
+                    if _is_setter(method) == isinstance(context, ast.Store):
+                        yield method
 
     def _visible(self, scope: Scope, name: str) -> list[Scope]:
         """A definition in the same file hides those of other files."""
@@ -111,6 +113,11 @@ class Callees:
             for length in range(1, len(parts) + 1):
                 if module := self._modules.get(".".join(parts[:length])):
                     yield module
+
+
+def _is_setter(method: Scope) -> bool:
+    decorators = getattr(method.node, "decorator_list", ())
+    return any(isinstance(each, ast.Attribute) and each.attr == "setter" for each in decorators)
 
 
 def dotted(file: str) -> str:

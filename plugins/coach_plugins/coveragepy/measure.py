@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
 FOLDER_VARIABLE = "COACH_COVERAGE_FOLDER"
+#: Set for one run at build time, which only imports.
+COMPILING_VARIABLE = "COACH_COMPILING"
 #: coverage.py's own data files, on which verdicts rest, and the quicker ones of a search.
 DATA_PREFIX, ARCS_PREFIX = ".coverage.", "arcs."
 
@@ -35,6 +37,8 @@ def main() -> None:
     # The script's own imports of other libraries come first, and are quicker untraced.
     server = runpy.run_path(script)
     measurement.start()
+    if COMPILING_VARIABLE in os.environ:
+        _play(server.get("warm_up", lambda: None), measurement.stop, measurement.save)
     if folder and next_play:
         _stay_warm(server, measurement._collector, folder, next_play)
     _play(server["main"], measurement.stop, measurement.save)

@@ -73,7 +73,7 @@ class _Analysis:
         return tuple(best.values())[:_MOST_ORIGINS]
 
     def _with_trigger(self, function: Function) -> Function:
-        """A module's code runs only once a config names it; the interface only if it calls."""
+        """What it takes for a function to run at all, where no guard shows that."""
         scope = self._scope(function)
         owner = class_around(scope.parent)
         if self._flows.has_role(owner, "interface") and not scope.name.endswith("__"):
@@ -82,7 +82,14 @@ class _Analysis:
         bases = (base for holder in holders for base in self._callees.lineage(holder)[1:])
         if any(self._flows.has_role(base, "module base") for base in bases):
             return evolve(function, origins=(Origin(Source.MODULE, through=function.name),))
+        nodes = (node for nodes in scope.nodes.values() for node in nodes)
+        if scope.parent and any(_calls_into("ssl", node) for node in nodes):
+            return evolve(function, origins=(Origin(Source.TLS, through=function.name),))
         return function
+
+
+def _calls_into(library: str, node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and ast.unparse(node.func).startswith(f"{library}.")
 
 
 def _operands(test: ast.AST) -> Iterator[ast.AST]:

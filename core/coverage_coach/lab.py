@@ -1,6 +1,6 @@
 """Plays scenarios in confined workers, for commands and plugins that work outside a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -62,6 +62,10 @@ class Lab:
         """Each in a newly started process of the plain build, or of `binary`, in order."""
         binary = binary and binary.absolute()
         return self._play([Play(batch, binary=binary) for batch in batches(scenarios)])
+
+    def call(self, task: Callable[["Workshop"], T]) -> T:
+        """For the core's own tasks, such as the verifier's."""
+        return self._workers.call(task)
 
     def _play(self, tasks: Sequence[Play]) -> Iterator[Execution]:
         return (execution for batch in self._workers.map(tasks) for execution in batch)

@@ -1,82 +1,122 @@
 """Repairs that come from outside a run, such as from an agent. They get the same verifier."""
 
+from functools import reduce
+from math import inf
+from operator import or_
 from pathlib import Path
 
 from attrs import evolve, frozen
 
-from coverage_coach.attempt import Find
+from coverage_coach.attempt import MINIMISE_ACCEPTED, Find, minimise
 from coverage_coach.campaign import Campaign
-from coverage_coach.composition import Composition
-from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
+from coverage_coach.lab import Lab
 from coverage_coach.ledger import writing
-from coverage_coach.queries import resolve_deficit, stop_reason
+from coverage_coach.program import Coverage
+from coverage_coach.queries import stop_reason
 from coverage_coach.reader import CampaignReader
-from coverage_coach.records import Deficit, Intervention, Outcome, Repair, StopReason, Verdict
-from coverage_coach.regions import resolve_regions, split_location
+from coverage_coach.records import (
+    Closest,
+    Deficit,
+    Intervention,
+    Outcome,
+    Repair,
+    StopReason,
+    Verdict,
+)
+from coverage_coach.regions import resolve_regions
 from coverage_coach.scenario import Scenario
-from coverage_coach.serial import from_json
-from coverage_coach.verifier import Replays
-from coverage_coach.workers import Workers
+from coverage_coach.verifier import Replays, Verifier
 from coverage_coach.workshop import Workshop
 
 
 @frozen(eq=False)
 class _Judge:
+    """A task for a worker."""
+
     deficit: Deficit
     scenario: Scenario
     parent: Scenario | None
+    baseline: Coverage
+    #: What the scenario must go beyond to be worth storing.
+    known: Coverage
 
-    def __call__(self, shop: Workshop) -> tuple[Verdict, Replays, Replays | None]:
-        replays = shop.verifier.replay(self.scenario)
-        control = shop.verifier.control(self.parent) if self.parent else None
-        return shop.verifier.judge(self.deficit, replays, control), replays, control
+    def __call__(self, shop: Workshop) -> tuple[Verdict, Replays, Replays | None, int]:
+        verifier = Verifier(shop.subject, shop.player.replay, self.baseline)
+        replays = verifier.replay(self.scenario)
+        if new := replays.always & ~self.known:
+            simpler = minimise(
+                shop, self.scenario, lambda _, ran: ran & new == new, MINIMISE_ACCEPTED, inf
+            )
+            if simpler != self.scenario and (again := verifier.replay(simpler)).always & new == new:
+                replays = again
+        control = verifier.control(self.parent) if self.parent else None
+        verdict = verifier.judge(self.deficit, replays, control)
+        return verdict, replays, control, shop.player.take_count()
 
 
 def submit(
-    folder: Path, subject: Subject, deficit: str, scenario: Scenario, author: str, parent: str = ""
+    folder: Path,
+    lab: Lab,
+    deficit: Deficit,
+    proposal: Scenario | CoachError,
+    author: str,
+    parent: str = "",
+    closest: Closest | None = None,
 ) -> Verdict:
-    """Verify a scenario against an open deficit, named by id or as FILE:LINE, and record it.
+    """Verify a scenario against an open deficit, and record the verdict under `author`.
 
-    `parent` is the id of the stored scenario that it was derived from, if any.
+    A proposal that could not be read or played is given as its error, and recorded as malformed.
+    `parent` is the id of the stored scenario that it was derived from, if any. `closest` is noted
+    with a rejection, and has no bearing on the verdict.
     """
+    subject = lab.subject
     with writing(folder) as ledger:
         reader = CampaignReader(ledger)
-        composition = Composition(reader.settings.target)
-        with Workers(composition, subject, jobs=1) as workers:
-            campaign = Campaign(ledger, subject, workers.corpus)
-            if split_location(deficit):
-                (line,) = resolve_regions(subject.program, [deficit])
-                aimed_at = campaign.maker.for_line(line)
-            else:
-                aimed_at = from_json(resolve_deficit(ledger, deficit)["record"], Deficit)
-                (line,) = resolve_regions(subject.program, [aimed_at.location])
-                # The source and the numbering were checked just now, so the binding carries over.
-                aimed_at = evolve(aimed_at, build=subject.build.id)
-            blocker = campaign.blocker_of(aimed_at.arm, line)
-            campaign.register(aimed_at, blocker)
-            if not campaign.is_open(aimed_at):
-                raise CoachError(f"{deficit} is covered already")
-            origin = reader.scenario(parent) if parent else None
-            verdict, replays, control = workers.call(_Judge(aimed_at, scenario, origin))
+        campaign = Campaign(ledger, subject, [])
+        # The source and the numbering were checked just now, so the binding carries over.
+        deficit = evolve(deficit, build=subject.build.id)
+        (line,) = resolve_regions(subject.program, [deficit.location])
+        blocker = campaign.blocker_of(deficit.arm, line)
+        campaign.register(deficit, blocker)
+        if not campaign.is_open(deficit):
+            raise CoachError(f"the deficit {deficit.id} at {deficit.location} is covered already")
 
-            earlier_stop = StopReason(stop_reason(ledger) or StopReason.INTERRUPTED)
-            campaign.begin_run(reader.settings, [author])
-            traces = (*replays.traces, *(control.traces if control else ()))
-            campaign.executions += len(traces)
-            campaign.keep_scenario(replays.id, scenario)
-            campaign.keep_traces(traces)
-            if failure := replays.failure:
-                campaign.keep_failure(failure, scenario)
-            campaign.decide(
-                aimed_at, blocker, verdict, Intervention(Repair.SUBMITTED, aimed_at.id), [author]
-            )
-            if campaign.adds_coverage(replays):
-                accepted_for = aimed_at.id if verdict.outcome is Outcome.ACCEPTED else ""
-                find = Find(replays, control.id if control else "", (author,))
-                campaign.store(
-                    find, "accepted" if accepted_for else "kept", Repair.SUBMITTED, accepted_for
-                )
-                campaign.record_survey(campaign.frontier.gaps())
-            campaign.end_run(earlier_stop)
-            return verdict
+        earlier_stop = StopReason(stop_reason(ledger) or StopReason.INTERRUPTED)
+        campaign.begin_run(reader.settings, [author])
+        if isinstance(proposal, CoachError):
+            verdict, find = Verdict.malformed(deficit.id, str(proposal)), None
+        else:
+            origin = reader.scenario(parent) if parent else None
+            verdict, find = _verify(campaign, lab, deficit, proposal, origin)
+        accepted = verdict.outcome is Outcome.ACCEPTED
+        if closest and closest.guard and not accepted:
+            operands = f" with {', '.join(closest.operands)}" if closest.operands else ""
+            detail = f"{verdict.detail}; it came to the guard at {closest.guard}{operands}"
+            verdict = evolve(verdict, detail=detail, closest=closest)
+        intervention = Intervention(Repair.SUBMITTED, deficit.id)
+        campaign.decide(deficit, blocker, verdict, intervention, [author])
+        if find:
+            role, accepted_for = ("accepted", deficit.id) if accepted else ("kept", "")
+            campaign.store(evolve(find, plugins=(author,)), role, Repair.SUBMITTED, accepted_for)
+            campaign.record_survey(campaign.frontier.gaps())
+        campaign.end_run(earlier_stop)
+        return verdict
+
+
+def _verify(
+    campaign: Campaign, lab: Lab, deficit: Deficit, scenario: Scenario, parent: Scenario | None
+) -> tuple[Verdict, Find | None]:
+    """Keeps the evidence. There is a find if the scenario adds coverage, wherever it aimed."""
+    baseline = reduce(or_, (entry.coverage for entry in campaign.corpus if entry.starting), 0)
+    known = (campaign.frontier if scenario.injects_fault else campaign.clean_frontier).coverage
+    verdict, replays, control, executions = lab.call(
+        _Judge(deficit, scenario, parent, baseline, known)
+    )
+    campaign.executions += executions
+    campaign.keep_scenario(replays.id, replays.scenario)
+    campaign.keep_traces((*replays.traces, *(control.traces if control else ())))
+    if failure := replays.failure:
+        campaign.keep_failure(failure, replays.scenario)
+    find = Find(replays, control.id if control else "")
+    return verdict, find if campaign.adds_coverage(replays) else None

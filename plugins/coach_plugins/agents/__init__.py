@@ -1,0 +1,1 @@
+"""Tools with which a model sees coverage and proposes repairs. Only replay accepts them."""

@@ -1,5 +1,6 @@
 """One intervention on one deficit: build candidates, play them, minimise and verify what is new."""
 
+import math
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -26,6 +27,8 @@ MAX_SECONDS = 8.0
 #: Executions for minimising. People read accepted scenarios; kept ones mostly serve as parents.
 MINIMISE_ACCEPTED, MINIMISE_KEPT = 80, 24
 MINIMISE_SECONDS = 2.0
+#: On a slow server, minimising what is only kept would take more executions than the search.
+MINIMISE_KEPT_SECONDS = 0.2
 SHOWN_OPERANDS = 3
 #: Enough to get past the C library's own frames above an abort.
 TELLING_FRAMES = 10
@@ -248,11 +251,12 @@ class _Attempt:
     def _verify(self, candidate: Candidate, new: Coverage) -> None:
         shop, report, parent = self.shop, self.report, candidate.parent
         aimed = bool(new & self.region) and report.verdict is None
+        affordable = math.ceil(MINIMISE_KEPT_SECONDS / max(shop.player.typical_seconds, 1e-6))
         scenario = minimise(
             shop,
             candidate.scenario,
             lambda _, coverage: coverage & new == new,
-            MINIMISE_ACCEPTED if aimed else MINIMISE_KEPT,
+            MINIMISE_ACCEPTED if aimed else min(MINIMISE_KEPT, affordable),
             self.deadline,
             parent,
         )

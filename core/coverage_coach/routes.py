@@ -139,7 +139,8 @@ class Routes:
         probed = not self._probed.isdisjoint(block.probes)
         for callee in block.calls:
             function = program.functions[callee]
-            if function.origins:
+            # If the baseline ran this block and not the callee, that is a callback of some kind.
+            if function.origins or not self._covered.isdisjoint(block.probes):
                 self._enter(callee, route, function.origins)
             else:
                 self._offer(function.entry, route, probed)

@@ -1,0 +1,68 @@
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from coach_plugins.report.timeline import Point, last_stretch
+
+
+def test_a_run_leaves_the_page_that_the_command_writes(finished, report, tmp_path):
+    assert str(report) in finished.summary
+    destination = tmp_path / "new folder" / "page.html"
+    finished("report", destination)
+    assert destination.read_text() == report.read_text()
+
+
+def test_it_replaces_an_earlier_report_and_nothing_else(finished, report, tmp_path):
+    earlier, own = tmp_path / "earlier.html", tmp_path / "index.html"
+    earlier.write_text(report.read_text()[:2000])
+    own.write_text("mine")
+    finished("report", earlier)
+    assert earlier.read_text().endswith("</html>\n")
+    assert "is not a report" in finished.refusal("report", own)
+    assert "is a folder" in finished.refusal("report", tmp_path)
+    assert "cannot write" in finished.refusal("report", own / "page.html")
+    assert own.read_text() == "mine"
+    assert sorted(tmp_path.iterdir()) == [earlier, own]
+
+
+def test_without_the_build_only_the_advice_is_missing(finished, report, unpacked, visit, tmp_path):
+    cache, destination = tmp_path / "empty cache", tmp_path / "page.html"
+    finished("report", destination, env=os.environ | {"COACH_CACHE": str(cache)})
+    assert not cache.exists()
+    whole = unpacked(report)
+    assert unpacked(destination) == whole | {"overview": whole["overview"] | {"advice": None}}
+    expect(visit(destination).locator(".command").first).to_contain_text("coach advise")
+
+
+def test_a_diagnosis_alone_has_a_page(coach, visit, mosquitto):
+    coach("diagnose", "mosquitto", "--budget", "1s", "--jobs", "1")
+    report = coach.campaign / "report.html"
+    expect(visit(report).locator("h1")).to_contain_text("The starting corpus covers")
+    expect(visit(report, "ledger?outcome=accepted").locator(".nothing")).to_be_visible()
+    page = visit(report, "regions")
+    page.locator("tbody a").first.click()
+    expect(page.locator(".panel")).to_contain_text("Attempts (0)")
+
+
+def test_a_plateau_is_marked_on_the_chart(altered, visit):
+    idle = (
+        "INSERT INTO progress SELECT id + 1, run, seconds * 10, executions, lines,"
+        " lines_without_faults, branches, branches_without_faults FROM progress"
+        " ORDER BY id DESC LIMIT 1"
+    )
+    expect(visit(altered([idle])).locator(".chart .plateau")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("curve", "stretch"),
+    [
+        ({0: 100, 10: 1090, 50: 1100, 100: 1100}, (10, 10, True)),
+        ({0: 100, 50: 600, 80: 900, 100: 1100}, (75, 500, False)),
+        ({0: 100, 10: 1000, 99: 1000, 100: 1100}, (75, 100, False)),
+        ({2: 100}, (1.5, 0, False)),
+    ],
+)
+def test_a_plateau_is_a_long_stretch_that_adds_little(curve, stretch):
+    points = [Point(seconds, lines, lines) for seconds, lines in curve.items()]
+    assert tuple(last_stretch(points).values()) == stretch

@@ -1,0 +1,1 @@
+"""Narrows a run: what is covered elsewhere, and what is not worth covering."""

@@ -13,10 +13,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-#: Each would reshape the flow graph, drop symbols or counters, keep the runtime out, or turn a
-#: warning that only -O0 gives into a failure.
+#: Each would reshape the flow graph (even -Wall does), drop symbols or counters, keep the runtime
+#: out, or turn a warning that only -O0 gives into a failure.
 _UNWANTED = re.compile(
-    r"-O\w*|-g(0|1|split-dwarf)|-s|-pg?|-static(-pie|-libstdc\+\+|-libgcc)?|-Werror"
+    r"-O\w*|-g(0|1|split-dwarf)|-s|-pg?|-static(-pie|-libstdc\+\+|-libgcc)?|-W[\w+-]+"
     r"|-Wl,(-s|-S|-x|--strip-\w+|--gc-sections|--icf=\w+)|-Wp,-D_FORTIFY_SOURCE.*"
     r"|-f(lto.*|omit-frame-pointer|whole-program|(no-)?sanitize.*|profile-.*|test-coverage)"
 )

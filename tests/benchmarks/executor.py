@@ -14,6 +14,7 @@ import time
 from itertools import count
 from pathlib import Path
 from random import Random
+from statistics import median
 
 from attrs import evolve
 
@@ -29,9 +30,13 @@ from coverage_coach import (
     Wait,
     Watch,
 )
+from coverage_coach.commands import log_to_stderr
 from coverage_coach.composition import Composition
 
 BAR = 3
+#: The two rates are measured in turns, so that a change in the machine's load affects both.
+ROUNDS = 10
+THREADED = Path(__file__).parents[1] / "plugins/described/relay/coach.toml"
 PERSISTENT = Message("CONNECT", {"client_id": "a", "clean_start": False, "keepalive": 10})
 STEPS = (
     Open("a"),
@@ -72,20 +77,34 @@ def cold_starts(subject, repeats):
         return repeats / (time.perf_counter() - began)
 
 
-def measure(name, play, repeats):
+def timed(play, repeats):
     for _ in range(3):
         play()
     began = time.perf_counter()
     results = [play() for _ in range(repeats)]
-    rate = repeats / (time.perf_counter() - began)
+    return repeats / (time.perf_counter() - began), results
+
+
+def measure(name, play, repeats):
+    rate, results = timed(play, repeats)
     assert all(result.ending is Ending.FINISHED for result in results)
     maps = len({result.coverage for result in results})
     transcripts = len({tuple(result.replies) for result in results})
     print(f"{name:34}{rate:8,.0f}{repeats:9,}{maps:6}{transcripts:13}")
-    return rate, maps
+    return maps
+
+
+def measure_threaded(repeats):
+    composition = Composition(str(THREADED))
+    subject = composition.subject(None, ())
+    executor, scenario = composition.executor(subject), Scenario(subject.target.baseline(), STEPS)
+    measure("threaded C++: search, 12 steps", lambda: executor.search(scenario), repeats)
+    measure("threaded C++: replay, 12 steps", lambda: executor.replay(scenario), repeats)
+    executor.close()
 
 
 def main(repeats):
+    log_to_stderr()
     composition = Composition("mosquitto")
     subject = composition.subject(None, (), analyse=False)
     composition.executor.isolate()
@@ -109,7 +128,7 @@ def main(repeats):
     search, replay, fewer = executor.search, executor.replay, max(1, repeats // 5)
 
     print(f"{'':34}{'a second':>8}{'repeats':>9}{'maps':>6}{'transcripts':>13}")
-    rate, maps = measure("search, 12 steps", lambda: search(scenario), repeats)
+    maps = measure("search, 12 steps", lambda: search(scenario), repeats)
     measure("  with a launch used once", lambda: search(one_off(scenario)), repeats)
     measure("  watching 20 lines", lambda: search(scenario, few), repeats)
     measure("  watching every line", lambda: search(scenario, every), fewer)
@@ -119,11 +138,17 @@ def main(repeats):
     measure("  with a launch used once", lambda: search(one_off(secure)), fewer)
     measure("replay, 12 steps", lambda: replay(scenario), fewer)
     measure("replay, 2 steps over TLS", lambda: replay(secure), max(1, fewer // 4))
+    each = max(1, repeats // ROUNDS)
+    rounds = [
+        (timed(lambda: search(scenario), each)[0], cold_starts(subject, max(1, each // 3)))
+        for _ in range(ROUNDS)
+    ]
     executor.close()
-    cold = cold_starts(subject, fewer)
-    print(f"{'a cold start alone':34}{cold:8,.0f}{fewer:9,}")
-    print(f"\nThe search plays 12 steps {rate / cold:.1f} times as fast as the binary starts.")
-    return rate >= BAR * cold and maps == 1
+    print(f"{'a cold start alone':34}{median(cold for _, cold in rounds):8,.0f}")
+    measure_threaded(fewer)
+    ratio = median(rate / cold for rate, cold in rounds)
+    print(f"\nThe search plays 12 steps {ratio:.1f} times as fast as the binary starts.")
+    return ratio >= BAR and maps == 1
 
 
 if __name__ == "__main__":

@@ -94,6 +94,7 @@ static long obey(const char *verb, char *noun)
     if (IS("dial")) return connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&remote, sizeof remote);
     if (IS("dial-file")) return connect(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&local, sizeof local);
     if (IS("bind-file")) return bind(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&local, sizeof local);
+    if (IS("signal")) return kill(atoi(noun), SIGTERM);
     if (IS("datagram")) return socket(AF_INET, SOCK_DGRAM, 0) < 0 ? -1 : 0;
     if (IS("resolve")) return getaddrinfo(noun, NULL, NULL, &(struct addrinfo *){0}) ? (errno = ENOENT, -1) : 0;
     if (IS("real-address")) {
@@ -180,6 +181,7 @@ int main(int count, char **arguments)
 {
     const char *verb = count > 2 ? arguments[2] : "";
     if (IS("daemon") && (fork() || (setsid(), fork()))) return 0;
+    if (IS("daemon")) closefrom(3);
     if (IS("control-port")) listen_on(7);
     if (!IS("no-handlers")) {
         sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_signal}, NULL);

@@ -128,6 +128,12 @@ def test_a_listener_on_every_interface_gets_loopback(tell):
     assert tell("real-address") == [str(LOOPBACK)]
 
 
+def test_no_other_process_can_be_signalled(tell):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        assert tell(f"signal {bystander.pid}") == ["ESRCH"]
+    assert bystander.returncode == 0
+
+
 def test_only_localhost_resolves(tell):
     assert tell("resolve localhost", "resolve name.invalid") == ["ok", "ENOENT"]
 

@@ -246,8 +246,22 @@ EXPORT pid_t fork(void)
 }
 
 /* A daemon stays in the process group, which is what dies with the player. */
-EXPORT pid_t setsid(void) { return board->pid = getpid(); }
+EXPORT pid_t setsid(void)
+{
+    if (!served) board->pid = getpid();
+    return getpid();
+}
+
 EXPORT int setpgid(pid_t process, pid_t group) { return 0; }
+
+/* A pid file that it finds may be that of a server which the user is running. */
+EXPORT int kill(pid_t process, int number)
+{
+    bool own = process == getpid() || (process > 0 ? getpgid(process) : -process) == getpgrp();
+    return own || !process ? syscall(SYS_kill, process, number) : fail_with(ESRCH);
+}
+
+EXPORT int killpg(pid_t group, int number) { return kill(-group, number); }
 
 EXPORT int daemon(int keep_folder, int keep_streams)
 {

@@ -119,6 +119,12 @@ EXPORT int close(int fd)
     return REAL(close)(fd);
 }
 
+/* A daemon closes everything, which must leave out the runtime's own. */
+EXPORT void closefrom(int first)
+{
+    for (int fd = first; fd < SERVER_DESCRIPTORS; fd++) close(fd);
+}
+
 static ssize_t received(int fd, ssize_t size)
 {
     if (size > 0 && stream(fd)->kind == CONNECTED) progressed = true;

@@ -11,7 +11,7 @@ SANITIZERS = ("address", "leak", "undefined")
 #: Every report ends the server with SIGABRT. An allocation that is too large fails, as it would
 #: without a sanitizer.
 _OPTIONS = "abort_on_error=1:allocator_may_return_null=1"
-_VARIABLES = {
+SANITIZER_VARIABLES = {
     "ASAN_OPTIONS": f"{_OPTIONS}:detect_stack_use_after_return=1:print_legend=0",
     "LSAN_OPTIONS": _OPTIONS,
     "UBSAN_OPTIONS": "abort_on_error=1:halt_on_error=1:print_stacktrace=1",
@@ -35,4 +35,4 @@ def build_sanitized(
     folder = cached_folder(
         f"builds/{name}-{'-'.join(chosen)}", lambda folder: make(folder.resolve(), flags)
     )
-    return Sanitized(folder.resolve() / executable, _VARIABLES)
+    return Sanitized(folder.resolve() / executable, SANITIZER_VARIABLES)

@@ -1,0 +1,222 @@
+"""Turns a campaign's failures, and under sanitizers its corpus, into findings.
+
+All progress is recorded as it is made, so triage can stop at any time and go on later.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial, reduce
+from operator import or_
+
+import structlog
+from attrs import evolve
+
+from coach_plugins.findings.examiner import Examiner
+from coach_plugins.findings.needs import needs_of
+from coach_plugins.findings.records import Finding, Kind, Symptom, urgency
+from coach_plugins.findings.refining import first_account, refine
+from coach_plugins.findings.store import Failure, Store
+from coach_plugins.findings.stretching import stretched
+from coach_plugins.findings.symptoms import SLOW, Observation
+from coverage_coach import CampaignReader, Coverage, Ending, Entry, Scenario, Subject
+
+log = structlog.get_logger()
+
+#: Tries on the plain build, before a crash is put down to the search's own shortcuts.
+TRIES = 3
+#: Proving a hang means waiting for it, which cannot be cut short. It is not begun with less.
+HANG_SECONDS = 8
+#: Scenarios for each worker between two looks at the clock: what a lab hands one at a time.
+BATCH = 32
+PROGRESS_SECONDS = 10
+
+NOT_REPRODUCED = "it does not happen in a newly started process of the plain build"
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def triage(
+    campaign: CampaignReader,
+    subject: Subject,
+    sanitizers: Sequence[str],
+    deadline: float,
+    jobs: int = 1,
+) -> None:
+    """`campaign` must be open for writing. `deadline` is on the clock of `time.monotonic`."""
+    store = Store(campaign)
+    wanted = sorted({*store.sanitizers, *sanitizers})
+    examiner = Examiner(subject, partial(campaign.lab, jobs=jobs), wanted)
+    store.begin(wanted)
+    if store.backlog() and time.monotonic() < deadline:
+        with examiner, suppress(_OutOfTime):
+            _Triage(campaign, store, examiner, deadline).work(jobs)
+
+
+class _Triage:
+    def __init__(
+        self, campaign: CampaignReader, store: Store, examiner: Examiner, deadline: float
+    ) -> None:
+        self._campaign, self._store, self._examiner = campaign, store, examiner
+        self._deadline = deadline
+        self._next_progress = time.monotonic() + PROGRESS_SECONDS
+        self._findings = {finding.id: finding for finding in store.findings()}
+
+    def work(self, jobs: int) -> None:
+        """In the order of what a user would least like to go without."""
+        failures = self._store.failures()
+        for failure in sorted(failures, key=lambda each: each.ending is Ending.TIMED_OUT):
+            self._examine_failure(failure)
+        seconds = self._campaign.status()["seconds"]
+        corpus = sorted(self._corpus(), key=lambda pair: pair[0].injects_fault)
+        for start in range(0, len(corpus), BATCH * jobs):
+            self._examine_corpus(corpus[start : start + BATCH * jobs], seconds)
+        for finding in self._store.findings():
+            self._check_time()
+            quick = finding.symptom.kind is not Kind.HANG
+            if not finding.minimised and (quick or self._has_time_for_a_hang()):
+                self._refine(self._findings[finding.id])
+
+    def _has_time_for_a_hang(self) -> bool:
+        return time.monotonic() + HANG_SECONDS < self._deadline
+
+    def _check_time(self) -> None:
+        now = time.monotonic()
+        if now > self._deadline:
+            raise _OutOfTime
+        if now > self._next_progress:
+            self._next_progress = now + PROGRESS_SECONDS
+            log.info("triage", **{f"{k}s left": n for k, n in self._store.backlog().items()})
+
+    def _examine_failure(self, failure: Failure) -> None:
+        timed_out = failure.ending is Ending.TIMED_OUT
+        self._check_time()
+        examiner, scenario = self._examiner, self._campaign.scenario(failure.scenario)
+        hint = self._likely_hang(failure, scenario) if timed_out else None
+        known = hint and self._known(hint)
+        if hint and known and not self._is_better(scenario, hint, known):
+            self._store.keep_examination(failure.scenario, [known.id])
+            return
+        if timed_out and not self._has_time_for_a_hang():
+            return
+        shown = []
+        if examiner.sanitizers:
+            # A sanitizer names the cause, where the plain build shows one of its many effects.
+            (seen,) = examiner.sanitized([scenario])
+            shown += self._note(scenario, seen, failure.seconds, sanitized=True)
+            if seen.fatal and seen.fatal.kind is Kind.CRASH:
+                self._store.keep_examination(failure.scenario, shown)
+                return
+        for _ in range(1 if timed_out else TRIES):
+            (seen,) = examiner.plain([scenario])
+            if not seen.execution.ending.counts:
+                break
+        if hint and seen.fatal and seen.fatal.kind is hint.kind:
+            seen = evolve(seen, symptoms=(_joined(seen.fatal, hint),))
+        shown += self._note(scenario, seen, failure.seconds, sanitized=False)
+        dismissal = seen.dismissal or (SLOW if timed_out else NOT_REPRODUCED)
+        self._store.keep_examination(failure.scenario, shown, "" if seen.fatal else dismissal)
+
+    def _likely_hang(self, failure: Failure, scenario: Scenario) -> Symptom | None:
+        """Without a play if it ran a known loop's line, which nothing that finishes has run."""
+        stored = self._campaign.execution(failure.execution)
+        for symptom in (finding.symptom for finding in self._findings.values()):
+            if stored and symptom.kind is Kind.HANG and symptom.site:
+                loop = self._examiner.stacks.probes(symptom.site)
+                if loop & stored.coverage and not loop & self._covered:
+                    return symptom
+        return self._examiner.hurried([scenario])[0].fatal
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return list(self._campaign.corpus())
+
+    @cached_property
+    def _covered(self) -> Coverage:
+        return reduce(or_, (entry.coverage for entry in self._entries))
+
+    def _corpus(self) -> Iterator[tuple[Entry, Coverage]]:
+        """What is still to be played under the sanitizers, each with the probes that it added."""
+        waiting, covered = self._store.unsanitized(), 0
+        for entry in self._entries if waiting else ():
+            if entry.id in waiting:
+                yield entry, entry.coverage & ~covered
+            covered |= 0 if entry.injects_fault else entry.coverage
+
+    def _examine_corpus(self, entries: Sequence[tuple[Entry, Coverage]], seconds: float) -> None:
+        examiner = self._examiner
+        plays = []
+        for entry, added in entries:
+            self._check_time()
+            plays.append((entry.id, entry.scenario))
+            if added and not entry.injects_fault and "address" in examiner.sanitizers:
+                plays.append((entry.id, stretched(examiner.lab, entry.scenario, added)))
+        plays = list(dict.fromkeys(plays))
+        shown: dict[str, list[str]] = {identity: [] for identity, _ in plays}
+        observations = examiner.sanitized([scenario for _, scenario in plays])
+        for (identity, scenario), seen in zip(plays, observations, strict=True):
+            shown[identity] += self._note(scenario, seen, seconds, sanitized=True)
+        for identity, findings in shown.items():
+            self._store.keep_examination(identity, findings)
+
+    def _note(
+        self, scenario: Scenario, seen: Observation, seconds: float, sanitized: bool
+    ) -> list[str]:
+        """Record what is new in a play. Returns the ids of the findings that it shows."""
+        shown = []
+        for symptom in seen.symptoms:
+            if sanitized and symptom.kind is Kind.HANG:
+                continue  # A sanitizer makes everything slow.
+            known = self._known(symptom)
+            if known is None or self._is_better(scenario, symptom, known):
+                found = first_account(self._examiner, scenario, seen, symptom, seconds, sanitized)
+                known = _merged(found, known) if known else found
+                self._keep(known, scenario)
+            elif (joined := _joined(known.symptom, symptom)) != known.symptom:
+                self._keep(evolve(known, symptom=joined))
+            shown.append(known.id)
+        return shown
+
+    def _known(self, symptom: Symptom, besides: str = "") -> Finding | None:
+        others = (finding for finding in self._findings.values() if finding.id != besides)
+        return next((finding for finding in others if finding.symptom.matches(symptom)), None)
+
+    def _is_better(self, scenario: Scenario, symptom: Symptom, known: Finding) -> bool:
+        """Whether it shows a known bug as graver, or as taking less."""
+        needs = needs_of(scenario, self._examiner.subject.target.baseline())
+        return urgency(symptom, needs) < urgency(known.symptom, known.needs)
+
+    def _refine(self, finding: Finding) -> None:
+        finding, scenario = refine(
+            self._examiner,
+            finding,
+            self._campaign.scenario(finding.scenario),
+            lambda: time.monotonic() > self._deadline,
+        )
+        self._keep(finding, scenario)
+        twin = self._known(finding.symptom, besides=finding.id)
+        if twin and twin.minimised and finding.minimised:
+            better, worse = sorted((twin, finding), key=lambda f: urgency(f.symptom, f.needs))
+            self._keep(evolve(_merged(better, worse), id=better.id))
+            self._store.keep(self._findings.pop(worse.id), withdrawn=True)
+
+    def _keep(self, finding: Finding, scenario: Scenario | None = None) -> None:
+        if scenario:
+            self._campaign.keep_scenario(scenario, as_file=finding.minimised)
+        self._findings[finding.id] = finding
+        self._store.keep(finding)
+
+
+def _joined(symptom: Symptom, other: Symptom) -> Symptom:
+    return evolve(symptom, signatures=tuple(dict.fromkeys(symptom.signatures + other.signatures)))
+
+
+def _merged(better: Finding, earlier: Finding) -> Finding:
+    """The better account of a bug, under the name that it has had so far."""
+    symptom, seconds = (
+        _joined(better.symptom, earlier.symptom),
+        min(better.seconds, earlier.seconds),
+    )
+    return evolve(better, id=earlier.id, symptom=symptom, seconds=seconds)

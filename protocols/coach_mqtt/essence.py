@@ -6,6 +6,8 @@ from coverage_coach import Message
 
 #: The broker picks these at will: names that it makes up, challenges and words for people.
 _CHOSEN = ("assigned_client_id", "authentication_data", "reason_string", "response_information")
+#: Limits that it announces, whose defaults change between versions.
+_ANNOUNCED = ("maximum_packet_size", "receive_maximum", "topic_alias_maximum")
 #: The kinds in which the broker numbers the packet, rather than echoing the other side's number.
 _NUMBERED = ("PUBLISH", "PUBREL", "SUBSCRIBE", "UNSUBSCRIBE")
 
@@ -19,6 +21,6 @@ def essence(message: Message) -> Message | None:
         fields.pop("packet_id", None)
     if "properties" in fields:
         # Only the order among user properties has a meaning, and sorting keeps that.
-        kept = [pair for pair in fields["properties"] if pair[0] not in _CHOSEN]
+        kept = [pair for pair in fields["properties"] if pair[0] not in _CHOSEN + _ANNOUNCED]
         fields["properties"] = sorted(kept, key=lambda pair: str(pair[0]))
     return Message(message.kind, {name: value for name, value in fields.items() if value != []})

@@ -93,7 +93,7 @@ class Diagrams:
         self._grammar, self._secrets = grammar, secrets
         self._events: dict[Event, int] = {}
         self._settings: dict[tuple[str, str], int] = {}
-        self._sent: dict[str, _Packet] = {}
+        self._packets: dict[str, _Packet] = {}
         self._decoded: dict[tuple[bytes, str], list[_Packet]] = {}
         self._drawn: dict[str, tuple[list[int], list[int]]] = {}
 
@@ -149,17 +149,13 @@ class Diagrams:
                 yield from self._replies(reply, openings.get(reply.connection))
 
     def _send(self, step: Record, openings: dict[str, _Packet], received: bytes) -> Event:
-        name, key = step["connection"], repr(step["message"])
-        if key not in self._sent:
-            self._sent[key] = self._packet(Message(**step["message"]))
-        packet = self._sent[key]
+        name, packet = step["connection"], self._packet(Message(**step["message"]))
         if packet.is_opening:
             openings[name] = packet
         text, fields = packet.text, packet.fields
         # A message may echo a value from the server, so its fields are those that went out.
-        if received and (sent := self._grammar.encode(packet.message, received)) != (
-            self._grammar.encode(packet.message)
-        ):
+        sent = self._grammar.encode(packet.message, received)
+        if sent != self._grammar.encode(packet.message):
             fields = self._decode(sent, openings.get(name))[0].fields
         if "times" in step:
             text += f" ({step['times']:,} times)"
@@ -187,10 +183,13 @@ class Diagrams:
         return self._decoded[key]
 
     def _packet(self, message: Message) -> _Packet:
-        grammar = self._grammar
-        fields = tuple(
-            (field.path, _value(field))
-            for field in grammar.fields(message)
-            if field.value and not field.computed
-        )
-        return _Packet(message, grammar.describe(message), fields, grammar.is_opening(message))
+        grammar, key = self._grammar, f"{message.kind} {message.fields}"
+        if key not in self._packets:
+            fields = tuple(
+                (field.path, _value(field))
+                for field in grammar.fields(message)
+                if field.value and not field.computed
+            )
+            described = grammar.describe(message)
+            self._packets[key] = _Packet(message, described, fields, grammar.is_opening(message))
+        return self._packets[key]

@@ -8,6 +8,7 @@ from coach_plugins.advice import advise
 from coach_plugins.report.secrets import shown_config
 from coach_plugins.report.timeline import timeline
 from coverage_coach import CampaignReader, CoachError, Record, Subject, cached_only
+from coverage_coach.commands import command_line
 
 _RUNS = "SELECT started, settings, reason FROM runs LEFT JOIN stops ON run = id ORDER BY id"
 _REJECTIONS = """
@@ -25,7 +26,7 @@ def overview(campaign: CampaignReader, subject: Subject | None) -> Record:
         "status": campaign.status(),
         "source": settings.source and str(settings.source),
         "build_arguments": settings.build_arguments,
-        "campaign": str(campaign.folder),
+        "around_command": command_line("\0", campaign.folder).split("\0"),
         "runs": [_run(*row) for row in campaign.rows(_RUNS)],
         "timeline": timeline(campaign),
         "advice": _advice(campaign, subject),

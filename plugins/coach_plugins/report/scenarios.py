@@ -25,6 +25,7 @@ ORDER BY new_lines DESC, corpus.id
 """
 _WORTH_DRAWING = """
 SELECT scenario FROM failures JOIN executions ON executions.id = execution
+UNION ALL SELECT scenario FROM current_findings
 UNION ALL SELECT scenario FROM confirmations
 UNION ALL SELECT * FROM (
     SELECT json_extract(verdict, '$.scenario') FROM decisions WHERE outcome = 'rejected'

@@ -100,7 +100,7 @@ function legend(counts, withSigns = false) {
 }
 
 function command(words, overview) {
-  const text = h("code", `coach ${words} --campaign ${quoted(overview.campaign)}`);
+  const text = h("code", overview.around_command.join(words));
   async function copy({ target }) {
     getSelection().selectAllChildren(text);
     // Where the clipboard is refused, the command is at least selected.

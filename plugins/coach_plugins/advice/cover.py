@@ -8,6 +8,7 @@ from operator import or_
 from typing import TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coverage_coach import Coverage, Program, probes_in
 
@@ -29,11 +30,18 @@ class Lines:
         self._owners = np.repeat(np.arange(len(sizes)), sizes)
 
     def of(self, coverage: Coverage) -> LineSet:
-        data = coverage.to_bytes(self._program.probe_count // 8 + 1, "little")
-        ran = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little").view(bool)
-        lines = np.zeros(len(self._program.lines), bool)
-        lines[self._owners[ran[self._probes]]] = True
+        lines = self.flags(self.probe_flags(coverage))
         return int.from_bytes(np.packbits(lines, bitorder="little").tobytes(), "little")
+
+    def probe_flags(self, coverage: Coverage) -> NDArray[np.bool_]:
+        count = self._program.probe_count
+        data = np.frombuffer(coverage.to_bytes(count // 8 + 1, "little"), np.uint8)
+        return np.unpackbits(data, count=count, bitorder="little").view(bool)
+
+    def flags(self, probes: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        lines = np.zeros(len(self._program.lines), bool)
+        lines[self._owners[probes[self._probes]]] = True
+        return lines
 
     def by_file(self, lines: LineSet) -> Counter[str]:
         return Counter(self._program.lines[line].file for line in probes_in(lines))

@@ -1,14 +1,16 @@
 """What a scenario asks of a harness, beyond one connection's bytes and a half-close."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
 
+from coach_plugins.advice.seeds import fits
 from coverage_coach import (
     Accept,
     CampaignReader,
     Close,
     Ending,
     Entry,
+    Grammar,
     Open,
     Reconfigure,
     Restart,
@@ -26,6 +28,7 @@ class Need(Enum):
 
     OWN_LAUNCH = "a launch of its own", "Try more configs, flags and variables, one by one"
     BAD_LAUNCH = "a launch that the server refuses", "Test configs and files that are invalid"
+    LONG = "a very long input", "Send longer inputs than a fuzzer makes"
     LEFT_OPEN = "a connection left open", "Stop the server while the client is still connected"
     SOCKET = "control of the socket", "Split writes, stop reading and reset connections"
     CLIENTS = "a second connection", "Add a second client, or reconnect"
@@ -44,16 +47,22 @@ class Need(Enum):
 _ORDER = list(Need)
 
 
-def needs(campaign: CampaignReader, corpus: list[Entry]) -> dict[str, Need | None]:
+def needs(
+    campaign: CampaignReader, corpus: Sequence[Entry], grammar: Grammar
+) -> dict[str, Need | None]:
     """The greatest need of each scenario, by id. None if a fuzzer can play it, given its launch."""
     query = "SELECT scenario FROM executions WHERE ending = ?"
     refused = {scenario for (scenario,) in campaign.rows(query, Ending.REFUSED_TO_START)}
-    return {
-        entry.id: Need.BAD_LAUNCH
-        if entry.id in refused and not entry.injects_fault
-        else max(_needs(entry.scenario), key=_ORDER.index, default=None)
-        for entry in corpus
-    }
+
+    def greatest(entry: Entry) -> Need | None:
+        if entry.id in refused and not entry.injects_fault:
+            return Need.BAD_LAUNCH
+        if need := max(_needs(entry.scenario), key=_ORDER.index, default=None):
+            return need
+        sends = [step for step in entry.scenario.steps if type(step) is Send]
+        return None if fits(sends, grammar) else Need.LONG
+
+    return {entry.id: greatest(entry) for entry in corpus}
 
 
 def _needs(scenario: Scenario) -> Iterator[Need]:

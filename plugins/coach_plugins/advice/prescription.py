@@ -1,15 +1,16 @@
 """Shares out the lines that a campaign gained: each goes to the cheapest change that reaches it."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from attrs import frozen
 
 from coach_plugins.advice.cover import Lines, LineSet, greedy_cover, union
-from coach_plugins.advice.groups import Group
+from coach_plugins.advice.groups import Group, folder_name
 from coach_plugins.advice.needs import Need
-from coverage_coach import Entry, Launch, Target
+from coach_plugins.advice.survey import Survey
+from coverage_coach import Entry, Launch, Target, coverage_of
 from coverage_coach.commands import counted, listing
 
 SHOWN_FILES = 3
@@ -25,54 +26,50 @@ class Advice:
     detail: str
     #: The scenarios that show it, or that its seeds come from.
     scenarios: tuple[str, ...]
-    #: Its place among the groups that a fuzzer export writes.
-    group: int | None = None
+    #: Where a fuzzer export puts its seeds and files.
+    folder: str | None = None
 
 
-def prescribe(
-    target: Target,
-    corpus: Sequence[Entry],
-    needs: Mapping[str, Need | None],
-    groups: Sequence[Group],
-    lines: Lines,
-) -> list[Advice]:
+def prescribe(survey: Survey, groups: Sequence[Group]) -> list[Advice]:
     """What the user's fuzzer can use, and then what it cannot; each part by gain."""
-    covered = lines.of(union(entry.coverage for entry in corpus if entry.starting))
-    advice = []
+    covered, advice = survey.starting, []
     for number, group in enumerate(groups):
-        gained = lines.of(group.coverage) & ~covered
-        covered |= gained
-        if gained:
-            advice.append(_for_group(target, number, group, gained, lines))
+        if gained := coverage_of(group.lines) & ~covered:
+            advice.append(_for_group(survey, group, folder_name(number), gained))
+            covered |= gained
     for need in Need:
-        reached = {
-            entry.id: lines.of(entry.coverage)
-            for entry in corpus
-            if (needs[entry.id] or Need.OWN_LAUNCH) is need
-        }
-        gained = union(reached.values()) & ~covered
-        if gained:
-            shown = tuple(greedy_cover(reached, covered))
-            detail = f"These scenarios need {need.noun}. {_places(gained, lines)}"
-            advice.append(Advice("harness", need.advice, gained.bit_count(), detail, shown))
-        covered |= gained
+        entries = [e for e in survey.corpus if (survey.needs[e.id] or Need.OWN_LAUNCH) is need]
+        reached = {entry: survey.lines.of(entry.coverage) for entry in entries}
+        if gained := union(reached.values()) & ~covered:
+            advice.append(_for_need(survey, need, greedy_cover(reached, covered), gained))
+            covered |= gained
     return sorted(advice, key=lambda item: (item.kind == "harness", -item.lines))
 
 
-def _for_group(target: Target, number: int, group: Group, gained: LineSet, lines: Lines) -> Advice:
-    seeds, scenarios = counted(len(group.scenarios), "seed"), tuple(dict.fromkeys(group.scenarios))
-    places, baseline = _places(gained, lines), target.baseline()
-    if group.launch == baseline:
+def _for_group(survey: Survey, group: Group, folder: str, gained: LineSet) -> Advice:
+    seeds, places = counted(len(group.seeds), "seed"), _places(gained, survey.lines)
+    scenarios = tuple(dict.fromkeys(seed.scenario for seed in group.seeds))
+    if group.launch == survey.baseline:
         title = f"Add {seeds} to your corpus"
         detail = f"They work under your config as it is. {places}"
-        return Advice("seeds", title, gained.bit_count(), detail, scenarios, number)
-    added = list(_added_lines(target, group.launch))
-    files = [file.name for file in group.launch.files if file not in baseline.files]
+        return Advice("seeds", title, gained.bit_count(), detail, scenarios, folder)
+    added = list(_added_lines(survey.subject.target, group.launch))
     title = f"Fuzz with {counted(len(added), 'more line')} in the config, from {seeds}"
+    files = [file.name for file in group.launch.files if file not in survey.baseline.files]
+    if files := [*files, *group.modules]:
+        places += f" It comes with {listing(files)}."
     detail = "\n".join([places, *(f"    {line}" for line in added)])
-    if files:
-        detail += f"\nIt comes with {listing(files)}."
-    return Advice("config", title, gained.bit_count(), detail, scenarios, number)
+    return Advice("config", title, gained.bit_count(), detail, scenarios, folder)
+
+
+def _for_need(survey: Survey, need: Need, entries: Sequence[Entry], gained: LineSet) -> Advice:
+    detail = f"It takes {need.noun}"
+    relaunched = sum(entry.scenario.launch != survey.baseline for entry in entries)
+    if relaunched and need not in (Need.OWN_LAUNCH, Need.BAD_LAUNCH):
+        detail += f", and another launch in {relaunched:,} of {counted(len(entries), 'scenario')}"
+    detail += f". {_places(gained, survey.lines)}"
+    scenarios = tuple(entry.id for entry in entries)
+    return Advice("harness", need.advice, gained.bit_count(), detail, scenarios)
 
 
 def _added_lines(target: Target, launch: Launch) -> Iterator[str]:
@@ -91,4 +88,4 @@ def _added_lines(target: Target, launch: Launch) -> Iterator[str]:
 
 def _places(gained: LineSet, lines: Lines) -> str:
     largest = lines.by_file(gained).most_common(SHOWN_FILES)
-    return f"Most are in {', '.join(f'{file} ({count:,})' for file, count in largest)}."
+    return f"Most in {', '.join(f'{file} ({count:,})' for file, count in largest)}."

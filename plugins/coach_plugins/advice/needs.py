@@ -35,6 +35,7 @@ class Need(Enum):
     TIME = "time to pass", "Let time pass"
     SIGNAL = "a signal", "Send signals, and change files before a reload"
     LISTENER = "another listener", "Connect to further listeners"
+    FRAMING = "a wrapped connection", "Connect through WebSocket or a proxy header"
     RESTART = "a restart", "Restart the server on the same data"
     TLS = "a TLS client", "Connect with TLS"
     PEER = "a peer that the server dials", "Play the peer that the server dials"
@@ -77,6 +78,8 @@ def _needs(scenario: Scenario) -> Iterator[Need]:
         match step:
             case Open(tls=tls) if tls:
                 yield Need.TLS
+            case Open(framing=framing) if framing:
+                yield Need.FRAMING
             case Open(listener=listener) if listener:
                 yield Need.LISTENER
             case Send(split_at=offset) if offset:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 import aflplusplus
+import coached
 import project
 import suite
 from attrs import Factory, frozen
@@ -25,6 +26,10 @@ class Contestant:
 
 #: The contestant that is compared with all the others.
 PROJECT = "coach"
+#: AFL++ by itself, and with what this project exports.
+ALONE, GUIDED = "afl++", "coached-afl++"
+
+_AFL = {"afl-fuzz": "afl++", "afl-clang-fast": "afl++"}
 
 CONTESTANTS = {
     PROJECT: Contestant("Coverage Coach", "#0072b2", project.compete, seeded=True),
@@ -34,9 +39,8 @@ CONTESTANTS = {
         partial(project.compete, options=("--plugins", "undirected")),
         seeded=True,
     ),
-    "afl++": Contestant(
-        "AFL++", "#cc79a7", aflplusplus.compete, {"afl-fuzz": "afl++", "afl-clang-fast": "afl++"}
-    ),
+    ALONE: Contestant("AFL++", "#cc79a7", aflplusplus.compete, _AFL),
+    GUIDED: Contestant("AFL++ after advice", "#d55e00", coached.compete, _AFL),
     "suite": Contestant(
         "mosquitto's own suite",
         "#009e73",

@@ -1,5 +1,7 @@
 """AFL++'s seeds: valid conversations, in MQTT 3.1.1 and 5, with each packet that a client sends."""
 
+from pathlib import Path
+
 from coach_mqtt import Mqtt
 from coverage_coach import Message
 
@@ -40,12 +42,12 @@ CONVERSATIONS = {
 }
 
 
-def seeds() -> dict[str, bytes]:
-    return {
-        f"{name}-{level}": b"".join(_packet(kind, fields, level) for kind, fields in packets)
-        for name, packets in CONVERSATIONS.items()
-        for level in (4, 5)
-    }
+def write_seeds(folder: Path) -> None:
+    folder.mkdir(parents=True)
+    for name, packets in CONVERSATIONS.items():
+        for level in (4, 5):
+            data = b"".join(_packet(kind, fields, level) for kind, fields in packets)
+            (folder / f"{name}-{level}").write_bytes(data)
 
 
 def _packet(kind: str, fields: dict, level: int) -> bytes:

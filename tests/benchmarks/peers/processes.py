@@ -31,6 +31,8 @@ class Finished:
     seconds: float
     #: The largest sum of resident bytes over the process tree. Shared pages count in each process.
     peak_memory: int
+    #: The same for the largest child with its descendants: a worker and the servers that it runs.
+    peak_worker_memory: int
 
 
 def run(
@@ -44,7 +46,7 @@ def run(
 ) -> Finished:
     """The command inherits the calling thread's core, and `log` takes all that it prints."""
     words = [str(word) for word in command]
-    started, peak = time.monotonic(), 0
+    started, peak, worker_peak = time.monotonic(), 0, 0
     with log.open("w") as output:
         process = subprocess.Popen(
             words,
@@ -61,7 +63,8 @@ def run(
                 raise KeyboardInterrupt
             if time.monotonic() - started > limit:
                 raise CoachError(f"`{shlex.join(words)}` ran for over {limit:.0f} s; see {log}")
-            peak = max(peak, _resident_bytes(process.pid))
+            own, workers = _memory(process.pid)
+            peak, worker_peak = max(peak, own + sum(workers)), max(worker_peak, *workers, 0)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(WATCH_SECONDS)
     finally:
@@ -69,7 +72,7 @@ def run(
             _end_tree(process)
     if process.returncode not in allowed:
         raise CoachError(f"`{shlex.join(words)}` exited with {process.returncode}; see {log}")
-    return Finished(process.returncode, time.monotonic() - started, peak)
+    return Finished(process.returncode, time.monotonic() - started, peak, worker_peak)
 
 
 def _tree(pid: int) -> list[psutil.Process]:
@@ -77,9 +80,18 @@ def _tree(pid: int) -> list[psutil.Process]:
     return [root, *root.children(recursive=True)]
 
 
-def _resident_bytes(pid: int) -> int:
+def _memory(pid: int) -> tuple[int, list[int]]:
+    """The process's own, and that of each child's tree."""
+    root, workers = psutil.Process(pid), []
+    for child in root.children():
+        with suppress(psutil.Error):
+            workers.append(_resident_bytes(_tree(child.pid)))
+    return _resident_bytes([root]), workers
+
+
+def _resident_bytes(members: Sequence[psutil.Process]) -> int:
     total, cores = 0, os.sched_getaffinity(0)
-    for member in _tree(pid):
+    for member in members:
         with suppress(psutil.Error):
             total += member.memory_info().rss
             if set(member.cpu_affinity()) != cores:

@@ -5,6 +5,8 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 from plain import PlainBuild
 from processes import CHORE_SECONDS, run
@@ -14,18 +16,19 @@ from results import Count, Entry, Point, Result
 MISSED = 1
 
 
+def command(campaign: Path, *arguments: object) -> list[object]:
+    return [sys.executable, "-m", "coverage_coach", *arguments, "--campaign", campaign]
+
+
 def compete(entry: Entry, options: tuple[str, ...] = ()) -> Result:
     build, campaign = PlainBuild(entry.folder), entry.folder / "campaign"
-    notes = []
-
-    def coach(*arguments: object) -> list[object]:
-        return [sys.executable, "-m", "coverage_coach", *arguments, "--campaign", campaign]
+    coach, notes = partial(command, campaign), []
 
     def recount(name: str, *choice: str) -> tuple[Count, Count]:
         log = entry.folder / f"{name}.log"
         build.reset()
-        command = coach("replay", "--binary", build.broker, "--jobs", 1, *choice)
-        if run(command, log, allowed=(0, MISSED)).status == MISSED:
+        replay = coach("replay", "--binary", build.broker, "--jobs", 1, *choice)
+        if run(replay, log, allowed=(0, MISSED)).status == MISSED:
             notes.append(f"{name}: {log.read_text().splitlines()[-1]}")
         return build.count()
 
@@ -50,6 +53,7 @@ def compete(entry: Entry, options: tuple[str, ...] = ()) -> Result:
         curve,
         executions=status["executions"],
         peak_memory=finished.peak_memory,
+        peak_worker_memory=finished.peak_worker_memory,
         reported=status,
         notes=notes,
     )

@@ -56,6 +56,7 @@ class Result:
     curve: list[Point]
     executions: int | None = None
     peak_memory: int | None = None
+    peak_worker_memory: int | None = None
     #: The contestant's own account of its run.
     reported: dict = Factory(dict)
     #: Whatever a reader of these figures should know.

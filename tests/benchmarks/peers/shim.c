@@ -14,7 +14,7 @@ __AFL_FUZZ_INIT();
 
 extern int run; /* The condition of the broker's main loop. */
 
-static int client = -1, accepted;
+static int listener = -1, client = -1, accepted;
 static struct epoll_event listener_event, client_event;
 static const unsigned char *unread;
 static size_t unread_size;
@@ -42,7 +42,7 @@ int __wrap_epoll_wait(int epoll, struct epoll_event *events, int capacity, int t
 
 int __wrap_epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event)
 {
-    if (operation != EPOLL_CTL_DEL)
+    if (operation != EPOLL_CTL_DEL && (fd == client || fd == listener))
         *(fd == client ? &client_event : &listener_event) = *event;
     return 0;
 }
@@ -82,7 +82,19 @@ int __wrap_close(int fd)
     return 0;
 }
 
+int __wrap_listen(int fd, int backlog)
+{
+    listener = fd;
+    return 0;
+}
+
+/* Nobody plays the peer of a bridge. */
+int __wrap_connect(int fd, const struct sockaddr *address, socklen_t size)
+{
+    errno = ECONNREFUSED;
+    return -1;
+}
+
 ssize_t __wrap_send(int fd, const void *buffer, size_t size, int flags) { return size; }
 int __wrap_bind(int fd, const struct sockaddr *address, socklen_t size) { return 0; }
-int __wrap_listen(int fd, int backlog) { return 0; }
 int __wrap_sigprocmask(int how, const sigset_t *set, sigset_t *old) { return 0; }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from contestants import CONTESTANTS, PROJECT
+from contestants import ALONE, CONTESTANTS, GUIDED, PROJECT
 from results import Entry, Result
 
 MEBIBYTE = 1 << 20
@@ -13,6 +13,7 @@ def markdown(results: Mapping[Entry, Result]) -> str:
     notes = [
         f"- {_label(entry)}: {note}" for entry, result in results.items() for note in result.notes
     ]
+    notes += _guidance(results)
     parts = (_coverage(results), _faults(results), _overtaking(own, results), "\n".join(notes))
     return "\n\n".join(part for part in parts if part)
 
@@ -27,6 +28,7 @@ def _coverage(results: Mapping[Entry, Result]) -> str:
         "Seconds",
         "Executions/s",
         "Peak MiB",
+        "Of that, a worker",
     )
     rows = (
         (
@@ -36,7 +38,10 @@ def _coverage(results: Mapping[Entry, Result]) -> str:
             _share(result.covered.core_branches, total.core_branches),
             f"{result.seconds:,.0f}",
             f"{result.executions / result.seconds:,.0f}" if result.executions else "",
-            f"{result.peak_memory / MEBIBYTE:,.0f}" if result.peak_memory else "",
+            *(
+                f"{size / MEBIBYTE:,.0f}" if size else ""
+                for size in (result.peak_memory, result.peak_worker_memory)
+            ),
         )
         for entry, result in results.items()
     )
@@ -85,6 +90,16 @@ def _overtaking(own: Mapping[Entry, Result], results: Mapping[Entry, Result]) ->
     headings = ("Seconds to pass the final count of", *(CONTESTANTS[r].label for r in rivals))
     rows = ((_label(entry), *(cell(entry, rival) for rival in rivals)) for entry in own if rivals)
     return _table(headings, rows)
+
+
+def _guidance(results: Mapping[Entry, Result]) -> list[str]:
+    return [
+        f"- {_label(entry)}: {guided.covered.lines / alone.covered.lines:.2f} times the lines, and "
+        f"{guided.covered.branches / alone.covered.branches:.2f} times the branches, of AFL++ alone"
+        for entry, guided in results.items()
+        for other, alone in results.items()
+        if (entry.contestant, other.contestant) == (GUIDED, ALONE)
+    ]
 
 
 def _label(entry: Entry) -> str:

@@ -24,7 +24,7 @@ def export(campaign: CampaignReader, destination: Path) -> str:
     """One file if it is named like a capture, and otherwise a folder with one for each scenario."""
     if destination.suffix.lower() in SUFFIXES:
         with replacing(destination, SERVER_MAC, private=True) as draft:
-            count = _write(draft, (frames for _, frames in _plays(campaign)))
+            count = write_capture(draft, (frames for _, frames in _plays(campaign)))
     else:
         check_folder(destination)
         files = {f"{identity}.pcap": _alone(frames) for identity, frames in _plays(campaign)}
@@ -53,7 +53,7 @@ def _plays(campaign: CampaignReader) -> Iterator[tuple[str, list[Frame]]]:
         raise CoachError("no scenario of this campaign has any traffic")
 
 
-def _write(path: Path, plays: Iterable[list[Frame]]) -> int:
+def write_capture(path: Path, plays: Iterable[list[Frame]]) -> int:
     """Returns how many plays there were. Time starts at 0, and each follows the one before."""
     kind = RawPcapNgWriter if path.suffix.lower() == ".pcapng" else RawPcapWriter
     now = count = 0
@@ -72,5 +72,5 @@ def _write(path: Path, plays: Iterable[list[Frame]]) -> int:
 
 def _alone(frames: list[Frame]) -> bytes:
     with tempfile.NamedTemporaryFile() as draft:
-        _write(Path(draft.name), [frames])
+        write_capture(Path(draft.name), [frames])
         return draft.read()

@@ -53,13 +53,15 @@ class Addition:
     def merged_with(self, other: "Addition") -> Iterator["Addition"]:
         """Which of these a server takes depends on its scopes, so each has to be tried."""
         ours, theirs = ({option.name for option in each.options} for each in (self, other))
-        yield from dict.fromkeys(
-            (
-                self._followed_by(other._without(ours)),
-                self._without(theirs, other)._followed_by(other),
-                self._followed_by(other),
+        # A config reads best with all that is new at its end.
+        for placed in dict.fromkeys((Addition((), other.options, other.files), other)):
+            yield from dict.fromkeys(
+                (
+                    self._followed_by(placed._without(ours)),
+                    self._without(theirs, placed)._followed_by(placed),
+                    self._followed_by(placed),
+                )
             )
-        )
 
     def without_last(self, option: Option) -> "Addition":
         at = max(at for at, each in enumerate(self.options) if each == option)

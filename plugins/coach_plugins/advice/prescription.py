@@ -14,6 +14,8 @@ from coverage_coach import Entry, Launch, Target, coverage_of
 from coverage_coach.commands import counted, listing
 
 SHOWN_FILES = 3
+#: Stands for the user's own config, which is never shown: it may hold secrets.
+OWN_LINES = "[your own lines]"
 
 
 @frozen
@@ -54,7 +56,8 @@ def _for_group(survey: Survey, group: Group, folder: str, gained: LineSet) -> Ad
         detail = f"They work under your config as it is. {places}"
         return Advice("seeds", title, gained.bit_count(), detail, scenarios, folder)
     added = list(_added_lines(survey.subject.target, group.launch))
-    title = f"Fuzz with {counted(len(added), 'more line')} in the config, from {seeds}"
+    count = len(added) - added.count(OWN_LINES)
+    title = f"Fuzz with {counted(count, 'more line')} in the config, from {seeds}"
     files = [file.name for file in group.launch.files if file not in survey.baseline.files]
     if files := [*files, *group.modules]:
         places += f" It comes with {listing(files)}."
@@ -73,17 +76,14 @@ def _for_need(survey: Survey, need: Need, entries: Sequence[Entry], gained: Line
 
 
 def _added_lines(target: Target, launch: Launch) -> Iterator[str]:
-    """The user's own lines are never shown: they may hold secrets."""
-
     def text(of: Launch) -> list[str]:
         files = target.config_files(of.options)
-        return b"".join(file.data for file in files).decode(errors="replace").split("\n")
+        return b"".join(file.data for file in files).decode(errors="replace").splitlines()
 
     after = text(launch)
     matcher = difflib.SequenceMatcher(None, text(target.baseline()), after)
     for change, _, _, start, end in matcher.get_opcodes():
-        if change != "equal":
-            yield from after[start:end]
+        yield from [OWN_LINES] if change == "equal" else after[start:end]
 
 
 def _places(gained: LineSet, lines: Lines) -> str:

@@ -77,7 +77,7 @@ def _export(fuzzer: Fuzzer, campaign: CampaignReader, destination: Path) -> str:
         for number, group in enumerate(groups)
         for name, data in _files(fuzzer, survey, group).items()
     }
-    summary = f"{_gains(survey, groups)}\n\n{_left_out(fuzzer, survey)}"
+    summary = f"{_gains(survey, groups)}\n\n{_left_out(fuzzer, survey, groups)}"
     files["README.txt"] = _readme(fuzzer, survey, groups, summary).encode()
     write_folder(destination, files, [name for name in files if name.endswith(f"/{RESET}")])
     return f"{summary}\n\n{destination / 'README.txt'} says how to start {fuzzer.name}."
@@ -130,16 +130,19 @@ def _gains(survey: Survey, groups: Sequence[Group]) -> str:
     return table(rows)
 
 
-def _left_out(fuzzer: Fuzzer, survey: Survey) -> str:
+def _left_out(fuzzer: Fuzzer, survey: Survey, groups: Sequence[Group]) -> str:
     counts = Counter(need for need in survey.needs.values() if need)
     scenarios = counted(len(survey.corpus), "scenario")
-    if not counts:
-        return f"{fuzzer.name} can express all of the {scenarios}."
-    rows = [(counts[need], f"take {need.noun}") for need in Need if counts[need]]
-    return (
-        f"{fuzzer.name} cannot express {counts.total():,} of the {scenarios}; "
-        f"`coach advise` says what they are worth.\n{table(rows, '  ')}"
-    )
+    text = f"{fuzzer.name} can express all of the {scenarios}."
+    if counts:
+        rows = [(counts[need], f"that take {need.noun}") for need in Need if counts[need]]
+        text = f"{fuzzer.name} cannot express {counts.total():,} of the {scenarios} as they are:\n"
+        text += table(rows, "  ")
+    exported = coverage_of(line for group in groups for line in group.lines)
+    playable = (entry for entry in survey.corpus if survey.needs[entry.id] is None)
+    if others := sum(bool(survey.lines.of(entry.coverage) & ~exported) for entry in playable):
+        text += f"\nAlso left out: {others:,} whose launch gains too little, or is unfit to export."
+    return text + "\n`coach advise` says what they are worth." * bool(counts or others)
 
 
 def _readme(fuzzer: Fuzzer, survey: Survey, groups: Sequence[Group], summary: str) -> str:

@@ -72,7 +72,8 @@ def test_the_best_config_gains_on_a_plain_broker_what_was_promised(
 
 def test_afl_loads_every_seed_and_dictionary_entry(advised, tool, tmp_path):
     home, target = exported(advised, "afl", tmp_path / "out"), tmp_path / "target"
-    tool("afl-clang-fast", "-xc", "-", "-o", target, input=AFL_TARGET)
+    target.with_suffix(".c").write_text(AFL_TARGET)
+    tool("afl-clang-fast", target.with_suffix(".c"), "-o", target)
     quiet = (
         "NO_UI",
         "NO_AFFINITY",

@@ -112,11 +112,11 @@ def _candidates(relay: Relay, errand: Errand, bench: Bench) -> Candidates:
             failure = yield from _follow(pipe, errand, bench)
     except (EOFError, ConnectionError):
         failure = "the conversation's process died"
+    # One that got no answer, as with a wrong address or key, does not count toward the cap.
+    if not errand.record.stat().st_size:
+        errand.record.unlink()
     if failure:
         bench.notes[_FAILURES] = failures + 1
-        # A wrong address or key must not use up the campaign's conversations.
-        if not errand.record.stat().st_size:
-            errand.record.unlink()
         log.warning("the llm builder failed", problem=failure)
         raise CoachError(failure)
 

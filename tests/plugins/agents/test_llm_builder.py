@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -167,15 +168,28 @@ def test_a_conversation_ends_at_its_cap(asking, endpoint, cap):
     assert len(endpoint.requests) == 2
 
 
-def test_ctrl_c_does_not_wait_for_the_endpoint(asking, endpoint):
-    endpoint.script.append(SILENCE)
+def descendants(pid):
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in children.read_text().split():
+            yield Path("/proc", child)
+            yield from descendants(child)
+
+
+def test_the_broker_has_no_key_and_ctrl_c_does_not_wait(asking, endpoint, mosquitto):
+    endpoint.script += says(execute_scenario={"scenario": {}}), SILENCE
     command = asking.coach.command(*asking.arguments)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, env=asking.variables(), text=True, **pipes) as run:
         assert endpoint.kept_waiting.wait(60)
+        environments = [
+            (process / "environ").read_bytes()
+            for process in descendants(run.pid)
+            if (process / "cmdline").read_text().startswith(mosquitto.build.search[0])
+        ]
         run.send_signal(signal.SIGINT)
         # The pipe closes only when the relay and its children have gone too.
         output = run.communicate(timeout=30)[0]
+    assert environments and not any(KEY.encode() in each for each in environments)
     assert "Stopped: interrupted" in output and "Traceback" not in output
 
 

@@ -131,7 +131,7 @@ class _Reader:
     def _include(self, value: str) -> str:
         folder = f"{FOLDER}/included-{next(self._included_folders)}"
         self.copies.files.append(File(f"{folder}/", b""))
-        found = (path for path in self.copies.find(value).glob("?*.conf") if path.is_file())
+        found = (path for path in self.copies.folder(value).glob("?*.conf") if path.is_file())
         # The broker's order: letter by letter, with case deciding between the same letter.
         for path in sorted(found, key=lambda path: [(char.upper(), char) for char in path.name]):
             self.included[f"{folder}/{path.name}"] = self.read(path, is_main=False)

@@ -18,7 +18,7 @@ _HASHED_NAME = re.compile(r"[0-9a-f]{8}\.r?\d+")
 
 
 class Copies:
-    """Each method returns the name that the config should use in place of the user's."""
+    """A method that copies returns the name for the config to use in place of the user's."""
 
     def __init__(self, config_folder: Path) -> None:
         self.files: list[File] = []
@@ -37,6 +37,11 @@ class Copies:
             return moved
         raise CoachError(f"{written} does not exist, nor is it beside the config")
 
+    def folder(self, written: str) -> Path:
+        if not (path := self.find(written)).is_dir():
+            raise CoachError(f"{path} is not a folder")
+        return path
+
     def file(self, written: str, format: str) -> str:
         path = self.find(written)
         if (real := path.resolve()) not in self._names:
@@ -44,7 +49,7 @@ class Copies:
         return self._names[real]
 
     def authorities(self, written: str) -> str:
-        path = self.find(written)
+        path = self.folder(written)
         if (real := path.resolve()) not in self._names:
             folder = self._new_name(real, "authorities")
             self.files.append(File(f"{folder}/", b""))

@@ -24,6 +24,7 @@ class Side:
     endpoint: Endpoint
     #: The sequence number of its first byte, if the handshake shows it.
     start: int | None = None
+    has_sent_syn: bool = False
     segments: list[tuple[int, Segment]] = field(factory=list)
     #: The frame of its first FIN or RST, and which of the two.
     closing: tuple[int, int] | None = None
@@ -34,7 +35,7 @@ class Side:
 
     def could_start_at(self, start: int) -> bool:
         if self.start is not None or not self.segments:
-            return self.start in (None, start)
+            return self.start is None or not _distance(self.start, start)
         return 0 <= _distance(start, self.segments[0][1].sequence) <= _REORDERING_BYTES
 
     def stream(self) -> Stream:
@@ -65,12 +66,12 @@ class Connection:
         if not side.could_start_at(syn.sequence + 1):
             return True
         is_over = any(each.closing for each in self.sides.values())
-        return is_over and side.start is not None and not syn.flags & ACK
+        return is_over and side.has_sent_syn and not syn.flags & ACK
 
     def add(self, frame: int, segment: Segment) -> None:
         side, flags = self.sides[segment.source], segment.flags
         if flags & SYN:
-            side.start = segment.sequence + 1
+            side.start, side.has_sent_syn = segment.sequence + 1, True
             self.dialler = segment.destination if flags & ACK else segment.source
             other = self.sides[segment.destination]
             if flags & ACK and other.start is None and segment.acknowledged:

@@ -61,6 +61,13 @@ class Report:
     seconds: float = 0.0
 
 
+def failure_place(execution: Execution) -> tuple[object, ...]:
+    """A bug of order, such as a use after free, runs nothing new but dies somewhere new."""
+    # Where in a loop a time-out struck is chance.
+    innermost = execution.ending is Ending.TIMED_OUT
+    return execution.ending, *execution.stack[innermost:TELLING_FRAMES]
+
+
 class BuilderFailed(Exception):
     pass
 
@@ -210,8 +217,7 @@ class _Attempt:
 
     def _note_failure(self, scenario: Scenario, execution: Execution) -> None:
         died_with = self.shop.died_with
-        # A bug of order, such as a use after free, runs nothing new but dies somewhere new.
-        place = execution.ending, scenario.injects_fault, *execution.stack[1:TELLING_FRAMES]
+        place = scenario.injects_fault, *failure_place(execution)
         if execution.coverage & ~died_with[execution.ending] or place not in self.shop.died_at:
             self.shop.died_at.add(place)
             died_with[execution.ending] |= execution.coverage

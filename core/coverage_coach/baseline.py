@@ -8,7 +8,7 @@ from functools import lru_cache
 from attrs import evolve, frozen
 from structlog.typing import FilteringBoundLogger
 
-from coverage_coach.attempt import Find
+from coverage_coach.attempt import Find, failure_place
 from coverage_coach.campaign import Campaign
 from coverage_coach.corpus import MAX_NAMED
 from coverage_coach.diagnosis import Case, Diagnosis, diagnose
@@ -65,6 +65,7 @@ def measure_baseline(
     covered = died_with = unfinished = 0
     openings: set[Message | None] = {None}
     shared = lru_cache(maxsize=None)(lambda reach: reach)  # most inputs get equally far
+    died_at: set[tuple[object, ...]] = set()
     problem = "no coverage"
     for found, execution, reach, opening in _play(workers, inputs, log):
         ending = execution.ending
@@ -77,8 +78,10 @@ def measure_baseline(
             if (unfinished := unfinished + 1) <= MAX_NAMED:
                 log.warning("a starting input did not finish", input=found.name, problem=problem)
         if not ending.counts:
-            if execution.coverage & ~died_with:
+            place = failure_place(execution)
+            if execution.coverage & ~died_with or place not in died_at:
                 died_with |= execution.coverage
+                died_at.add(place)
                 scenario = found.scenario(campaign.subject)
                 campaign.keep_failure(Trace.of(execution, scenario_id(scenario)), scenario)
         elif adds or (len(openings) <= MAX_OPENINGS and opening not in openings):

@@ -89,7 +89,8 @@ class Target(Protocol):
     A TARGET argument that is no installed name is offered to each class that has a class method
     `claim(argument)`, which returns a target or None; `NAME@VERSION` is offered to NAME alone.
     A target may also have `argument`, the spelling that a campaign records, and `plugins` and
-    `without`, a choice of plugins that the command line overrides.
+    `without`, a choice of plugins that the command line overrides; and `source`, the folder that it
+    builds when it is given none.
 
     One that cannot do everything says so with `dialects`, the versions of the protocol that it
     speaks, and `cannot`, which maps each kind of repair that it cannot run to the reason.

@@ -18,6 +18,7 @@ from coverage_coach.scenario import (
     File,
     Launch,
     Open,
+    Reconfigure,
     Scenario,
     Send,
     Step,
@@ -112,6 +113,10 @@ class Minimiser:
                     yield evolve(step, message=message)
             case Wait():
                 yield from (Wait(short) for short in (2, 60, 3600) if short < step.seconds)
+            case Reconfigure(options=options):
+                for index in reversed(range(len(options))):
+                    if options[index] not in self._baseline.options:
+                        yield Reconfigure(_replaced(options, index))
             case Close(how="reset"):
                 yield Close(step.connection)
             case Open(framing=framing):

@@ -69,6 +69,7 @@ class DescribedServer:
         }
         self._baseline = self._launch(dedent(said.config.template), ())
         self.argument = str(path.resolve())
+        self.source = self._folder / Path(said.source).expanduser()
         self.protocol, self.dialects = said.protocol, said.dialects
         self.stop = signal.Signals[said.stop]
         self.ports = (NEW_PORT, said.port)
@@ -96,7 +97,7 @@ class DescribedServer:
         return cls(path / FILE_NAME) if path.is_dir() and path.name != argument else None
 
     def build(self, source: Path | None, arguments: Sequence[str]) -> Build:
-        source = source or self._folder / Path(self._said.source).expanduser()
+        source = source or self.source
         tree = read_whole_source(source, is_code_or_recipe)
         if not tree.files:
             raise CoachError(f"{source} holds no C or C++ source; set `source` in {self._path}")

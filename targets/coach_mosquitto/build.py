@@ -51,3 +51,8 @@ def build_broker(
 def has_framing(build: Build) -> bool:
     """From 2.1 on, the broker itself reads WebSocket frames and PROXY headers."""
     return (build.source_root / "src/proxy_v2.c").exists()
+
+
+def has_newer_interface(build: Build) -> bool:
+    """From 2.1 on, modules can also store sessions and put off a login."""
+    return (build.source_root / "include/mosquitto/broker.h").exists()

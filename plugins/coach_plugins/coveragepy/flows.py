@@ -211,7 +211,9 @@ class Flows:
             yield from ((callee, _RESULT) for callee in called)
             if isinstance(call.func, ast.Attribute) and not called:
                 yield from self._terms(scope, call.func.value)
-            for argument in () if called else call.args:
+            # What a library returns, or a new object, is made of the arguments.
+            opaque = all(callee.name.endswith("__") for callee in called)
+            for argument in call.args if opaque else ():
                 yield from self._terms(scope, argument)
 
     def _options(self, scope: Scope, field: str, holder: ast.expr | None = None) -> Iterator[Seed]:

@@ -9,11 +9,12 @@ from attrs import evolve
 
 from coach_mosquitto.access import acl_file, file_setup, password_file, psk_file
 from coach_mosquitto.bridges import peer_setup
-from coach_mosquitto.build import build_broker, has_framing
+from coach_mosquitto.build import build_broker, has_framing, has_newer_interface
 from coach_mosquitto.config import BASELINE, CONFIG_NAME, config_file, render
 from coach_mosquitto.engines import ENGINE_VARIABLES
 from coach_mosquitto.listeners import framing_setup, socket_setup, tls_setup
 from coach_mosquitto.modules import build_modules, has_stub, module_setup
+from coach_mosquitto.modules.newer import newer_module_setup
 from coach_mosquitto.pem import PEM_FORMATS, pem_file
 from coach_mosquitto.persistence import database, restart_setup
 from coach_mosquitto.roots import ROOTS
@@ -52,6 +53,7 @@ class Mosquitto:
 
     def __init__(self, version: str | None = None) -> None:
         self._version = version
+        self._setups = dict(_SETUPS)
 
     @classmethod
     def claim(cls, argument: str) -> "Mosquitto | None":
@@ -61,6 +63,8 @@ class Mosquitto:
     def build(self, source: Path | None, arguments: Sequence[str]) -> Build:
         build = build_broker(source, arguments, self._version)
         modules = build_modules(build)
+        if has_newer_interface(build):
+            self._setups[Source.MODULE] = newer_module_setup
         present = {Source.MODULE: has_stub(modules), Source.FRAMING: has_framing(build)}
         self.facilities = tuple(each for each in _SETUPS if present.get(each, True))
         return evolve(build, modules=modules, variables={**build.variables, **ENGINE_VARIABLES})
@@ -77,7 +81,7 @@ class Mosquitto:
     def setup(self, facility: Source, rng: Random, plain: bool = False) -> Setup:
         if facility not in _SETUPS:
             raise CoachError(f"mosquitto has no facility '{facility}'; it has {', '.join(_SETUPS)}")
-        return _SETUPS[facility](rng, plain)
+        return self._setups[facility](rng, plain)
 
     def side_file(self, format: str, name: str, rng: Random, hints: Hints) -> File:
         if format not in _WRITERS:

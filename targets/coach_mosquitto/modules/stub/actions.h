@@ -20,6 +20,9 @@ static const struct named EVENTS[] = {
     {"psk", MOSQ_EVT_PSK_KEY},
     {"tick", MOSQ_EVT_TICK},
     {"disconnect", MOSQ_EVT_DISCONNECT},
+#if NEWER
+    {"restore", MOSQ_EVT_PERSIST_RESTORE},
+#endif
 };
 
 /* Bit 0 asks for a user property and a content type, bit 1 for an expiry interval. */
@@ -111,6 +114,9 @@ static void perform(struct stub *stub, char **words, struct occasion occasion)
 #if INTERFACE == 5
     else if (is(verb, "register")) set_callback(stub, words, true);
     else if (is(verb, "unregister")) set_callback(stub, words, false);
+#endif
+#if NEWER
+    else perform_newer(stub, verb, words, occasion.client);
 #endif
 }
 

@@ -48,6 +48,10 @@ static int on_event(int event, void *data, void *stub)
         return tick(stub);
     case MOSQ_EVT_DISCONNECT:
         return run_for(stub, "disconnect", ((struct mosquitto_evt_disconnect *)data)->client);
+#if NEWER
+    case MOSQ_EVT_PERSIST_RESTORE:
+        return run_for(stub, "restore", NULL);
+#endif
     default:
         return MOSQ_ERR_SUCCESS;
     }

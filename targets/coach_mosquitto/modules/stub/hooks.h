@@ -6,6 +6,9 @@ static const struct named ANSWERS[] = {
     {"continue", MOSQ_ERR_AUTH_CONTINUE},
     {"unsupported", MOSQ_ERR_NOT_SUPPORTED},
     {"error", MOSQ_ERR_UNKNOWN},
+#if NEWER
+    {"delay", MOSQ_ERR_AUTH_DELAYED},
+#endif
 };
 
 /* Do the hook's actions, then give its next answer. `denial` is what "deny" means to this hook. */

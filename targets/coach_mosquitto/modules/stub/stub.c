@@ -26,6 +26,11 @@
 
 #include "sweeps.h"
 
+#define NEWER (INTERFACE == 5 && LIBMOSQUITTO_VERSION_NUMBER >= 2001000)
+#if NEWER
+#include "newer.h"
+#endif
+
 #include "actions.h"
 
 #include "hooks.h"

@@ -1,6 +1,7 @@
 """scapy's layers write these captures, so they share no code with what reads them."""
 
 import gzip
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -151,7 +152,7 @@ def test_split_repeated_overlapping_and_reordered_segments(read, seed):
     talk = Talk(start=rng.choice((0, 2**31 - 9, 2**32 - 1, 2**32 - len(data) // 2)))
     handshake, start = talk.handshake(), talk.next[0]
     cuts = sorted({0, len(data), *rng.choices(range(len(data)), k=6)})
-    spans = [*zip(cuts, cuts[1:], strict=False), *(sorted(rng.sample(cuts, 2)) for _ in range(3))]
+    spans = [*pairwise(cuts), *(sorted(rng.sample(cuts, 2)) for _ in range(3))]
     wire = [talk.segment(0, "A", data[low:high], at=start + low) for low, high in spans]
     wire += [talk.segment(0, "FA", at=start + len(data)), *rng.sample(handshake, rng.randint(0, 2))]
     rng.shuffle(wire)

@@ -51,7 +51,8 @@ def cobertura(rows):
         for number, _, count in rows
     )
     return (
-        '<?xml version="1.0" encoding="UTF-8"?><coverage><sources><source>/ci/src</source></sources>'
+        '<?xml version="1.0" encoding="UTF-8"?>'
+        "<coverage><sources><source>/ci/src</source></sources>"
         f'<packages><package><classes><class filename="subs.c"><lines>{lines}</lines></class>'
         "</classes></package></packages></coverage>"
     )

@@ -94,6 +94,9 @@ class Target(Protocol):
 
     One that cannot do everything says so with `dialects`, the versions of the protocol that it
     speaks, and `cannot`, which maps each kind of repair that it cannot run to the reason.
+
+    Also optional: `ports`, whose listeners count first; `stop`, the signal that ends a scenario
+    in place of SIGTERM; and `advice`, what `coach doctor` says when a check of that name fails.
     """
 
     #: The names of the drivers to compose it with.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from coverage_coach.frontier import Gap
 from coverage_coach.inputs import Exclusion
 from coverage_coach.program import Program
+from coverage_coach.records import Deficit
 
 
 class Ruling(NamedTuple):
@@ -19,22 +20,21 @@ class Exclusions:
         self._program = program
         self.lines: dict[int, Ruling] = {}
         self._branches: dict[int, Ruling] = {}
-        self._regions: dict[int, Ruling] = {}
-        tables = {
-            "statement": (self.lines,),
-            "branches": (self._branches,),
-            "line": (self.lines, self._branches),
-            "region": (self.lines, self._branches, self._regions),
-        }
+        self._regions: dict[str, Ruling] = {}
         for plugin, exclusion in given:
-            for table in tables[exclusion.extent]:
-                table.setdefault(exclusion.line, Ruling(plugin, exclusion.reason))
+            line, ruling = exclusion.line, Ruling(plugin, exclusion.reason)
+            if exclusion.extent != "branches":
+                self.lines.setdefault(line, ruling)
+            if exclusion.extent != "statement":
+                self._branches.setdefault(line, ruling)
+            if exclusion.extent == "region":
+                self._regions.setdefault(str(program.lines[line]), ruling)
 
-    def of_gap(self, gap: Gap, unwanted: Set[int]) -> Ruling | None:
+    def of_gap(self, gap: Gap, deficit: Deficit, unwanted: Set[int]) -> Ruling | None:
         """An excluded line that leads on to wanted ones still has to be reached."""
+        if deficit.location in self._regions:
+            return self._regions[deficit.location]
         if gap.behind:
-            if gap.behind[0] in self._regions:
-                return self._regions[gap.behind[0]]
             if not self.lines or not all(line in unwanted for line in gap.behind):
                 return None
             return next((self.lines[line] for line in gap.behind if line in self.lines), None)

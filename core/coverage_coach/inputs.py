@@ -65,5 +65,5 @@ class Exclusion:
     line: int
     reason: str
     #: `statement` leaves the line's branches wanted, and `branches` the line itself. `line` is
-    #: both. `region` also gives up the uncovered code that starts at the line.
+    #: both. `region` also gives up any deficit that is named after the line, with all behind it.
     extent: Literal["statement", "branches", "line", "region"] = "line"

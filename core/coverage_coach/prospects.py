@@ -54,14 +54,14 @@ class Prospector:
                 yield gap
 
     def _exclusion(self, gap: Gap) -> Ruling | None:
-        return self._excluded.of_gap(gap, self._unwanted)
+        return self._excluded.of_gap(gap, self._maker.for_gap(gap), self._unwanted)
 
     def skip_excluded_lines(self, wanted: Iterable[Gap]) -> None:
         """Each gets its reason on record, also in the middle of a region."""
-        on_the_way = {gap.behind[0] for gap in wanted if gap.behind}
+        on_the_way = {self._maker.for_gap(gap).id for gap in wanted}
         for line, (plugin, why) in self._excluded.lines.items():
-            if not self._campaign.frontier.lines[line] and line not in on_the_way:
-                deficit, blocker = self._maker.for_line(line), self.line_blocker(line)
+            deficit, blocker = self._maker.for_line(line), self.line_blocker(line)
+            if not self._campaign.frontier.lines[line] and deficit.id not in on_the_way:
                 self._campaign.skip(deficit, blocker, Reason.EXCLUDED, why, [plugin])
 
     def payoff(self, gap: Gap) -> int:

@@ -1,6 +1,6 @@
 """A WebSocket client (RFC 6455) that is free to break the rules, which libraries are not."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from random import Random
 
 from coverage_coach import Framing
@@ -40,9 +40,27 @@ def frame(payload: bytes, first_byte: int = FINAL | BINARY, masked: bool = True)
     length = size.to_bytes(_LONG_LENGTHS[code]) if code in _LONG_LENGTHS else b""
     if not masked:
         return bytes((first_byte, code)) + length + payload
-    key = (_MASK * (size // len(_MASK) + 1))[:size]
-    hidden = (int.from_bytes(payload) ^ int.from_bytes(key)).to_bytes(size)
-    return bytes((first_byte, MASKED | code)) + length + _MASK + hidden
+    return bytes((first_byte, MASKED | code)) + length + _MASK + _toggled(payload, _MASK)
+
+
+def _toggled(payload: bytes, mask: bytes) -> bytes:
+    size = len(payload)
+    key = (mask * (size // len(mask) + 1))[:size]
+    return (int.from_bytes(payload) ^ int.from_bytes(key)).to_bytes(size)
+
+
+def whole_frames(data: bytes, at: int = 0) -> Iterator[tuple[int, bytes, int]]:
+    """Each as its first byte, its payload without the mask, and where it ends."""
+    while at + 2 <= len(data):
+        code = data[at + 1] & ~MASKED
+        mask_at = at + 2 + _LONG_LENGTHS.get(code, 0)
+        start = mask_at + (len(_MASK) if data[at + 1] & MASKED else 0)
+        end = start + (int.from_bytes(data[at + 2 : mask_at]) if code in _LONG_LENGTHS else code)
+        if end > len(data):
+            return
+        payload, mask = data[start:end], data[mask_at:start]
+        yield data[at], _toggled(payload, mask) if mask else payload, end
+        at = end
 
 
 class WebSocketEnd:
@@ -59,18 +77,9 @@ class WebSocketEnd:
             if not blank_line or head.split()[1:2] != [b"101"]:
                 return b""
             self._unread, self._upgraded = rest, True
-        unread, at, payloads = self._unread, 0, []
-        while at + 2 <= len(unread):
-            code = unread[at + 1] & ~MASKED
-            start = at + 2 + _LONG_LENGTHS.get(code, 0)
-            end = start + (int.from_bytes(unread[at + 2 : start]) if start > at + 2 else code)
-            if end > len(unread):
-                break
-            if unread[at] & 0x0F < CLOSE:
-                payloads.append(unread[start:end])
-            at = end
-        self._unread = unread[at:]
-        return b"".join(payloads)
+        frames = list(whole_frames(self._unread))
+        self._unread = self._unread[frames[-1][2] if frames else 0 :]
+        return b"".join(payload for first_byte, payload, _ in frames if first_byte & 0x0F < CLOSE)
 
 
 def websocket(subprotocol: str, rng: Random, plain: bool = False) -> Framing:

@@ -2,13 +2,12 @@
 
 import re
 
+from coach_plugins.framing.websocket import CLOSE, whole_frames
 from coach_plugins.importers.stream import Stream
 
 _UPGRADE = re.compile(rb"^upgrade:[ \t]*websocket", re.IGNORECASE | re.MULTILINE)
 _END_OF_HEADERS = b"\r\n\r\n"
-_COMPRESSED, _CONTROL, _MASKED = 0x40, 0x08, 0x80
-#: These two lengths announce a longer length field.
-_LENGTH_BYTES = {126: 2, 127: 8}
+_COMPRESSED, _OPCODE = 0x40, 0x0F
 
 
 def unwrapped(stream: Stream) -> Stream:
@@ -18,24 +17,12 @@ def unwrapped(stream: Stream) -> Stream:
     if headers_end < 0 or not _UPGRADE.search(data, 0, headers_end):
         return stream
     inner, position = Stream(), headers_end + len(_END_OF_HEADERS)
-    while position + 2 <= len(data) and not data[position] & _COMPRESSED:
-        kind, size = data[position], data[position + 1] & ~_MASKED
-        mask_at = position + 2 + _LENGTH_BYTES.get(size, 0)
-        start = mask_at + (4 if data[position + 1] & _MASKED else 0)
-        if size in _LENGTH_BYTES:
-            size = int.from_bytes(data[position + 2 : mask_at])
-        if start + size > len(data):
+    for first_byte, payload, end in whole_frames(bytes(data), position):
+        if first_byte & _COMPRESSED:
             break
-        position = start + size
-        if not kind & _CONTROL:
-            payload = _unmasked(data[start:position], data[mask_at:start])
-            inner.add(len(inner.data), payload, stream.frame_with(position))
+        position = end
+        if first_byte & _OPCODE < CLOSE:
+            inner.add(len(inner.data), payload, stream.frame_with(end))
     if stream.has_gap or position < len(data):
         inner.end = len(inner.data) + 1
     return inner
-
-
-def _unmasked(payload: bytearray, mask: bytearray) -> bytes:
-    size = len(payload)
-    key = (mask * (size // 4 + 1))[:size]
-    return (int.from_bytes(payload) ^ int.from_bytes(key)).to_bytes(size)

@@ -81,6 +81,7 @@ def read_description(path: Path) -> Description:
     if not path.exists():
         raise CoachError(f"{path} does not exist; `coach init` writes one")
     text = re.sub(r"[ \t]*(\r\n?|\n)", "\n", read_text(path, MOST_BYTES))
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     try:
         description = _structure(tomllib.loads(text), Description, "")
         _check(description)

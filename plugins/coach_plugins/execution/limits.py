@@ -43,7 +43,7 @@ class Stopwatch:
         self._busy = self._asleep = 0.0
         self._last: tuple[int, float] = (0, 0.0)
 
-    def check(self, pid: int) -> bool:
+    def check(self, pid: int, conducted: bool) -> bool:
         """Raises Overtime, or tells whether the process is still there."""
         try:
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
@@ -56,7 +56,8 @@ class Stopwatch:
         (last_pid, last_used), self._last = self._last, (pid, used)
         if pid == last_pid:
             self._busy += used - last_used
-            if used == last_used and state in (b"S", b"T"):
+            # The state is that of the first thread, which says nothing of the others.
+            if used == last_used and state in (b"S", b"T") and not (conducted and threads > 1):
                 self._asleep += LOOK_UP_MILLISECONDS / 1000
         if self._busy > self._limits.busy_seconds:
             raise Overtime(f"it computed for more than {self._limits.busy_seconds:g} s in one step")

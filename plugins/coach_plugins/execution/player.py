@@ -238,18 +238,14 @@ class Player:
 
     def _connect(self, step: Open) -> None:
         if self._server.running and 0 <= step.listener < self._board.listener_count:
-            index = self._listener_index(step.listener) if self._ports else step.listener
+            index = step.listener
+            if self._ports:
+                index = self._server.listener_index(index, self._ports)
             listener = self._board.listeners[index]
             if end := dial(listener.port, listener.path, self._workspace.folder):
                 ordinal = listener.connections
                 listener.connections = ordinal + 1
                 self._adopt(step, end, index << 16 | ordinal)
-
-    def _listener_index(self, nth: int) -> int:
-        """Those on the target's `ports` come first: a server may open a control socket earlier."""
-        named = [each.named_port for each in self._board.listeners[: self._board.listener_count]]
-        order = sorted(range(len(named)), key=lambda i: [named[i] != port for port in self._ports])
-        return order[nth]
 
     def _collect_dials(self) -> None:
         waiting = take_waiting(self._workspace.peer)

@@ -158,7 +158,7 @@ class Server:
         if not self._reported.poll(LOOK_UP_MILLISECONDS):
             stopwatch = Stopwatch(self.limits)
             while True:
-                alive = stopwatch.check(self.board.pid or self._leader)
+                alive = stopwatch.check(self.board.pid or self._leader, self.board.conducted)
                 self.check_deadline()
                 if self._reported.poll(LOOK_UP_MILLISECONDS):
                     break
@@ -182,6 +182,11 @@ class Server:
         self._reap()
         if not self.board.pid:
             raise ToolFailure(f"{self._command[0]} did not start: {self.log().strip()}")
+
+    def listener_index(self, nth: int, ports: Sequence[int]) -> int:
+        """Those on `ports` count first: a server may open a control socket earlier."""
+        named = [each.named_port for each in self.board.listeners[: self.board.listener_count]]
+        return sorted(range(len(named)), key=lambda i: [named[i] != port for port in ports])[nth]
 
     def _reap(self) -> None:
         status = self.stop()

@@ -29,7 +29,7 @@ def described(path, text):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "  \r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "  \r\n", "\n\xa0"])
 def test_it_reads_the_same_however_it_was_saved(path, encoding, newline):
     path.write_bytes((LEAST + CONFIG).replace("\n", newline).encode(encoding))
     options = (Option("port", "10000"), Option("name", "é"))

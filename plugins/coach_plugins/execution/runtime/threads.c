@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #define MOST_THREADS 256
@@ -22,8 +23,10 @@
 #define EARLY_ROUNDS 2000
 #define EARLY_TIME (60 * NANOSECONDS)
 #define EARLY_NAPS 2000
-/* Yielding is quickest, but a long computation is better waited for asleep. */
-#define YIELDS 64
+/* The conductor sleeps between looks, a little longer each time. Yielding in place of that would
+ * give its share of a loaded machine away. */
+#define SHORTEST_NAP 5000
+#define LONGEST_NAP 200000
 /* Servers size their pools by it, so it must be the same on every machine. */
 #define PROCESSORS 2
 
@@ -87,7 +90,7 @@ static bool all_asleep(void)
         if (!name_end || name_end[2] == 'Z') {
             syscall(SYS_close, thread->status);
             thread->state = FREE;
-            return false;
+            return all_asleep();
         }
         if (name_end[2] != 'S') return false;
         alive++;
@@ -97,15 +100,12 @@ static bool all_asleep(void)
     return true;
 }
 
-static void nap(void) { syscall(SYS_nanosleep, &(struct timespec){0, 200000}, NULL); }
+static void nap(long nanoseconds) { syscall(SYS_nanosleep, &(struct timespec){0, nanoseconds}, NULL); }
 
 static void settle(void)
 {
-    int tries = 0;
-    do {
-        if (tries++ < YIELDS) sched_yield();
-        else nap();
-    } while (!all_asleep());
+    for (long length = SHORTEST_NAP; !all_asleep(); length += length < LONGEST_NAP ? length : 0)
+        nap(length);
 }
 
 static Thread *earliest(void)
@@ -150,7 +150,7 @@ static void start_up(void)
         Thread *next = earliest();
         if (next && next->deadline <= limit) rounds++, advance_clock(next->deadline - board->elapsed_ns);
         else if (board->listener_count) return;
-        else naps++, nap();
+        else naps++, nap(LONGEST_NAP);
     }
 }
 
@@ -168,6 +168,7 @@ static void finish_turn(void)
 
 static void *conduct_threads(void *unused)
 {
+    prctl(PR_SET_TIMERSLACK, 1);
     if (!served) start_up();
     for (;;) {
         finish_turn();

@@ -19,6 +19,8 @@ from random import Random
 
 from playwright.sync_api import sync_playwright
 
+from coach_plugins.report.scenarios import MOST_REJECTED_DRAWN
+
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 LAST_LINE_OF_LARGEST_FILE = """
 SELECT file || ':' || max(number) FROM lines GROUP BY file ORDER BY count(*) DESC
@@ -51,16 +53,18 @@ def vary(ledger, original):
 
 
 def pad(ledger, scenarios, decisions):
-    """Added decisions are all rejections, which are the largest, each with its own scenario."""
+    """Added decisions are all rejections, which are the largest. Each names its own scenario."""
     ledger.execute("CREATE INDEX padding ON executions (scenario)")
     corpus = ledger.execute("SELECT * FROM corpus WHERE role != 'starting'").fetchall()
     for entry in rng.choices(corpus, k=scenarios - count(ledger, "corpus")):
         insert(ledger, "corpus", entry, id=None, scenario=vary(ledger, entry["scenario"]))
     gaps = ledger.execute("SELECT deficit, arm, blocker FROM gaps").fetchall()
     rejected = ledger.execute("SELECT * FROM decisions WHERE outcome = 'rejected'").fetchall()
-    for row in rng.choices(rejected, k=decisions - count(ledger, "decisions")):
+    for left in range(decisions - count(ledger, "decisions"), 0, -1):
+        row, original = rng.choice(rejected), rng.choice(corpus)["scenario"]
         verdict = json.loads(row["verdict"])
-        verdict["scenario"] = vary(ledger, rng.choice(corpus)["scenario"])
+        is_drawn = left <= MOST_REJECTED_DRAWN
+        verdict["scenario"] = vary(ledger, original) if is_drawn else rng.randbytes(6).hex()
         verdict["detail"] += f", {rng.randrange(5000)} vs 0"
         insert(ledger, "decisions", row, id=None, verdict=json.dumps(verdict), **rng.choice(gaps))
     ledger.execute("DROP INDEX padding")

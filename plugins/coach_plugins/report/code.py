@@ -61,8 +61,8 @@ def code(campaign: CampaignReader, scrub: Scrub) -> Record:
     )
     return {
         "lines": queried(campaign, _LINES),
-        "blockers": queried(campaign, _BLOCKERS, scrub),
-        "regions": table(("place", *_REGION_FIELDS), regions, scrub),
+        "blockers": queried(campaign, _BLOCKERS, reason=scrub, needs=scrub),
+        "regions": table(("place", *_REGION_FIELDS), regions, reason=scrub, needs=scrub),
     }
 
 
@@ -71,5 +71,5 @@ def guards(campaign: CampaignReader, scrub: Scrub) -> Record:
     return {
         "arms": queried(campaign, _ARMS),
         "gaps": queried(campaign, _GAPS),
-        "evidence": queried(campaign, _EVIDENCE, scrub),
+        "evidence": queried(campaign, _EVIDENCE, reason=scrub),
     }

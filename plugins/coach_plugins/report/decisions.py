@@ -22,6 +22,6 @@ WHERE id IN (SELECT deficit FROM decisions)
 
 def decisions(campaign: CampaignReader, scrub: Scrub) -> Record:
     return {
-        "decisions": queried(campaign, _DECISIONS, scrub),
+        "decisions": queried(campaign, _DECISIONS, detail=scrub),
         "deficits": queried(campaign, _DEFICITS),
     }

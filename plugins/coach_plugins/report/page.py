@@ -33,29 +33,28 @@ def render(campaign: CampaignReader, subject: Subject | None = None) -> str:
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
         "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    summary = overview(campaign, subject)
-    status = summary["status"]
+    status = campaign.status()
     return Template(_asset("page.html")).substitute(
         policy=policy,
         style=style,
         script=script,
-        data="\n".join(_embedded(name, part) for name, part in _parts(campaign, summary)),
+        data="\n".join(_embedded(name, part) for name, part in _parts(campaign, subject)),
         target=html.escape(status["target"]),
         **{name: f"{count:,}" for name, count in status["lines"].items()},
     )
 
 
-def _parts(campaign: CampaignReader, summary: Record) -> Iterator[tuple[str, Record]]:
+def _parts(campaign: CampaignReader, subject: Subject | None) -> Iterator[tuple[str, Record]]:
     """The browser unpacks each part when a view first needs it."""
     sources = dict(map(tuple, campaign.rows("SELECT file, text FROM sources")))
     grammar = campaign.grammar
     secrets = Secrets(campaign, grammar, sources.values())
-    yield "overview", secrets.scrub_all(summary)
+    yield "overview", overview(campaign, subject, secrets.scrub)
     yield "code", code(campaign, secrets.scrub)
     yield "guards", guards(campaign, secrets.scrub)
     yield "sources", sources
     yield "ledger", decisions(campaign, secrets.scrub)
-    yield "corpus", scenarios(campaign, secrets.scrub)
+    yield "corpus", scenarios(campaign)
     yield "diagrams", diagrams(campaign, grammar, secrets)
 
 

@@ -4,8 +4,8 @@ import json
 
 from coach_plugins.report.diagrams import Diagrams, StoredReply
 from coach_plugins.report.secrets import Secrets
-from coach_plugins.report.tables import Scrub, queried
-from coverage_coach import CampaignReader, Grammar, Record
+from coach_plugins.report.tables import queried
+from coverage_coach import CampaignReader, Ending, Grammar, Record
 
 #: Each takes about 100 bytes of the page. The rest keep their entries and replay commands.
 MOST_DRAWN = 40_000
@@ -33,32 +33,29 @@ UNION ALL SELECT * FROM (
 )
 UNION ALL SELECT * FROM (SELECT scenario FROM corpus ORDER BY role = 'starting', new_lines DESC)
 """
+#: The first execution of each scenario stands for the others.
+_PLAYED = """
+SELECT scenarios.id, record, execution, ending, detail FROM scenarios LEFT JOIN (
+    SELECT min(rowid), scenario, id AS execution, ending, detail FROM executions
+    WHERE scenario IN (SELECT value FROM json_each(?1)) GROUP BY scenario
+) ON scenario = scenarios.id
+WHERE scenarios.id IN (SELECT value FROM json_each(?1))
+"""
 _REPLIES = "SELECT step, connection, data, size FROM replies WHERE execution = ? ORDER BY position"
 
 
-def scenarios(campaign: CampaignReader, scrub: Scrub) -> Record:
-    return {"scenarios": queried(campaign, _LISTED, scrub)}
+def scenarios(campaign: CampaignReader) -> Record:
+    return {"scenarios": queried(campaign, _LISTED)}
 
 
 def diagrams(campaign: CampaignReader, grammar: Grammar, secrets: Secrets) -> Record:
     drawing = Diagrams(grammar, secrets)
     wanted = dict.fromkeys(each for (each,) in campaign.rows(_WORTH_DRAWING, MOST_REJECTED_DRAWN))
-    # The first execution of each scenario stands for the others.
-    executions = {
-        row["scenario"]: row
-        for row in campaign.rows(
-            "SELECT scenario, id, ending, detail FROM executions ORDER BY rowid DESC"
-        )
-    }
     endings = {}
-    for identity, record in campaign.rows(
-        "SELECT id, record FROM scenarios WHERE id IN (SELECT value FROM json_each(?))",
-        json.dumps(list(wanted)[:MOST_DRAWN]),
-    ):
-        execution = executions.get(identity)
-        replies = campaign.rows(_REPLIES, execution and execution["id"])
-        drawing.draw(identity, record, list(map(StoredReply._make, replies)))
-        if execution and execution["ending"] != "finished":
-            endings[identity] = execution["ending"], secrets.scrub(execution["detail"])
+    for row in campaign.rows(_PLAYED, json.dumps(list(wanted)[:MOST_DRAWN])):
+        replies = map(StoredReply._make, campaign.rows(_REPLIES, row["execution"]))
+        drawing.draw(row["id"], row["record"], list(replies))
+        if row["ending"] not in (None, Ending.FINISHED):
+            endings[row["id"]] = row["ending"], secrets.scrub(row["detail"])
     ((launch,),) = campaign.rows("SELECT launch FROM campaign")
     return {"baseline": drawing.launch(json.loads(launch)), "endings": endings, **drawing.data()}

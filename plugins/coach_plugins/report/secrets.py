@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from itertools import pairwise
-from typing import Any
 
 from coverage_coach import CampaignReader, Field, Grammar, Message, Record
 
@@ -121,14 +120,6 @@ class Secrets:
         if " vs " in text:
             text = _OPERAND.sub(self._operand, text)
         return _WORD.sub(lambda word: self._shown_word(word[0]), text) if self._pieces else text
-
-    def scrub_all(self, data: Any) -> Any:
-        """Every text in a JSON value."""
-        if isinstance(data, dict):
-            return {key: self.scrub_all(value) for key, value in data.items()}
-        if isinstance(data, list | tuple):
-            return [self.scrub_all(item) for item in data]
-        return self.scrub(data) if isinstance(data, str) else data
 
     def _word(self, word: str) -> str:
         sizes = range(SHORTEST_PIECE, LONGEST_PIECE + 1)

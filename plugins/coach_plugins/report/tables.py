@@ -8,15 +8,18 @@ from coverage_coach import CampaignReader, Record
 Scrub = Callable[[str], str]
 
 
-def table(names: Sequence[str], rows: Iterable[Iterable[Any]], scrub: Scrub = str) -> Record:
-    """A column of text holds each distinct value once, and for each row a position among them."""
+def table(names: Sequence[str], rows: Iterable[Iterable[Any]], **scrubs: Scrub) -> Record:
+    """A column of text holds each distinct value once, and for each row a position among them.
+
+    `scrubs` names the columns of free text, in which a secret could turn up.
+    """
     columns = zip(names, zip(*rows, strict=True), strict=False)
-    return {name: _column(cells, scrub) for name, cells in columns}
+    return {name: _column(cells, scrubs.get(name, str)) for name, cells in columns}
 
 
-def queried(campaign: CampaignReader, query: str, scrub: Scrub = str) -> Record:
+def queried(campaign: CampaignReader, query: str, **scrubs: Scrub) -> Record:
     rows = list(campaign.rows(query))
-    return table(rows[0].keys() if rows else (), rows, scrub)
+    return table(rows[0].keys() if rows else (), rows, **scrubs)
 
 
 def _column(cells: Sequence[Any], scrub: Scrub) -> Record:

@@ -19,8 +19,8 @@ def test_it_replaces_an_earlier_report_and_nothing_else(finished, report, tmp_pa
     own.write_text("mine")
     finished("report", earlier)
     assert earlier.read_text().endswith("</html>\n")
-    assert "is not a report" in finished.refusal("report", own)
-    assert "is a folder" in finished.refusal("report", tmp_path)
+    assert "is no earlier" in finished.refusal("report", own)
+    assert "Is a directory" in finished.refusal("report", tmp_path)
     assert "cannot write" in finished.refusal("report", own / "page.html")
     assert own.read_text() == "mine"
     assert sorted(tmp_path.iterdir()) == [earlier, own]

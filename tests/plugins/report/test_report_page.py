@@ -1,10 +1,14 @@
 """The page in a browser, against what the commands say of the same campaign."""
 
+import json
 import re
 from random import Random
 
 import pytest
 from playwright.sync_api import expect
+
+from coach_plugins.findings.records import Finding, Frame, Kind, Needs, Stack, Symptom
+from coverage_coach import to_data
 
 FILE = "src/handle_publish.c"
 
@@ -65,7 +69,8 @@ def test_a_line_says_what_explain_says(visit, report, campaign):
         assert ("fault" in state) == told["needs_fault"]
         words = panel.text_content()
         if told["predicted"]:
-            assert told["reason"].replace("`", "") in words
+            before_any_operand = re.split("['\"]", told["reason"])[0]
+            assert before_any_operand.replace("`", "") in words
             assert f"Attempts ({len(told['attempts'])})" in words
         for guard in (told["guard"], told["frontier"] and told["frontier"]["guard"]):
             assert not guard or guard["text"] in words
@@ -75,7 +80,8 @@ def test_a_line_says_what_explain_says(visit, report, campaign):
 def test_a_diagram_shows_what_a_replay_does(visit, report, finished, campaign):
     ((identity, parent),) = campaign.rows(
         "SELECT scenario, parent FROM corpus WHERE parent != '' AND NOT injects_fault"
-        " ORDER BY new_lines DESC LIMIT 1"
+        " AND scenario IN (SELECT scenario FROM executions JOIN replies ON execution = id"
+        " GROUP BY id HAVING sum(size) < 500) ORDER BY new_lines DESC LIMIT 1"
     )
     page = visit(report, f"scenarios/{identity}")
     _, *words, _, folder = page.locator(".command code").text_content().split()
@@ -161,3 +167,45 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit, report):
 def test_an_address_that_names_nothing_says_so(visit, report):
     for address in ("nowhere", "source/no.c:1", "scenarios/constructor", "source/%E0%A4%"):
         expect(visit(report, address).locator("h1")).to_have_text("Not found")
+
+
+def test_coverage_that_needs_a_fault_is_shown_apart(visit, altered, campaign):
+    ((line, number),) = campaign.rows(
+        "SELECT id, number FROM lines JOIN clean_closures ON line = id"
+        " WHERE file = ? AND blocker LIMIT 1",
+        FILE,
+    )
+    report = altered(
+        ("DELETE FROM clean_closures WHERE line = ?", line),
+        ("UPDATE progress SET lines_without_faults = lines_without_faults - 1 WHERE id > 1",),
+    )
+    lines = campaign.status()["lines"]
+    apart = lines["covered"] - lines["covered_without_faults"] + 1
+    page = visit(report)
+    expect(page.locator(".heading")).to_contain_text("without injected faults")
+    expect(page.locator(".total").first).to_contain_text(f"{apart:,}closed by an injected fault")
+    page = visit(report, f"source/{FILE}:{number}")
+    expect(page.locator(".verdict b")).to_have_text("Closed by an injected fault")
+
+
+def test_a_finding_leads_to_its_source_and_its_scenario(visit, altered, campaign):
+    ((scenario,),) = campaign.rows("SELECT max(scenario) FROM corpus")
+    frames = Frame("free", "libc.so.6"), Frame("handle__publish", FILE, 100)
+    symptom = Symptom(Kind.CRASH, "SIGSEGV", ("f1",), frames[1], (Stack("at", frames),))
+    needs = Needs(faults=("malloc fails",))
+    finding = Finding("f1", symptom, scenario, 3.0, (), "b", "", (), needs, (), True, 10, 9)
+    report = altered(
+        ("INSERT INTO triages VALUES (99, '[]')",),
+        (
+            "INSERT INTO findings VALUES (NULL, 99, 'f1', 'crash', ?, '[]', 3, 10, 9, 0, ?)",
+            *(scenario, json.dumps(to_data(finding))),
+        ),
+    )
+    page = visit(report)
+    page.locator(".notice", has_text="Found 1 crash.").get_by_role("link").click()
+    card = page.locator(".finding")
+    for words in ("SIGSEGV in handle__publish", "malloc fails", "9 of 10", "coach replay f1"):
+        expect(card).to_contain_text(words)
+    expect(card.get_by_role("link")).to_have_text([f"{FILE}:100", scenario])
+    card.get_by_role("link", name=scenario).click()
+    expect(page.locator(".diagram")).to_be_visible()

@@ -91,7 +91,7 @@ def test_no_kind_of_secret_gets_into_the_page(altered, unpacked):
 
     launch = Launch(
         options=(Option("remote_password", "option-zq1"), Option("password_file", "users")),
-        files=(File("users", b"dave:filed-zq2\n"), File("rules", b"filed-zq3")),
+        files=(File("users", b"dave:filed-zq2\nrejected:x\n"), File("rules", b"filed-zq3")),
         arguments=("--password", "flag-zq4"),
         variables=(("API_TOKEN", "variable-zq5"),),
     )
@@ -123,6 +123,7 @@ def test_no_kind_of_secret_gets_into_the_page(altered, unpacked):
     assert PASSWORD.encode().hex()[:16] not in content
     assert "password_file users" in content
     assert "plain/topic" in content
+    assert "rejected" in parts["ledger"]["decisions"]["outcome"]["texts"]
     assert f"with {MASK} vs 'allow_anonymous', {MASK} vs {MASK}, 3 vs 4" in content
 
 

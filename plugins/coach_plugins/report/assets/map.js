@@ -33,8 +33,8 @@ function tiled(items, box) {
 }
 
 function fileTile({ item: { file, size }, box }, covered) {
-  const band = BANDS.findLastIndex((least) => 100 * covered(file.counts) >= least * size);
   const figure = percent(covered(file.counts), size, 0);
+  const band = BANDS.findLastIndex((least) => parseInt(figure) >= least);
   const words = `${file.name}: ${figure} of ${counted(size, "line")}`;
   const style = { left: `${box.x}px`, top: `${box.y}px`, width: `${box.width}px`, height: `${box.height}px` };
   const roomy = box.width > 46 && box.height > 24;

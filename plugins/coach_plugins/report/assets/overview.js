@@ -82,8 +82,8 @@ function adviceCard(overview) {
 }
 
 function largestRegions({ regions }) {
-  const worthwhile = regions.rows().filter((row) => !["unreachable", "excluded"].includes(regions.get("open_because", row)));
-  const largest = worthwhile.filter((row) => regions.get("predicted", row) !== "unreachable").slice(0, SHOWN_IN_OVERVIEW);
+  const worthwhile = (row) => regions.get("predicted", row) !== "unreachable" && regions.get("open_because", row) !== "excluded";
+  const largest = regions.rows().filter(worthwhile).slice(0, SHOWN_IN_OVERVIEW);
   const item = (region) =>
     h(
       "div.ranked",

@@ -38,7 +38,7 @@ function buildView(name, subject) {
 async function show() {
   const request = ++requests;
   const { name, subject, query } = parseAddress();
-  const owner = subject.replace(/:\d+$/, "");
+  const owner = subject.replace(/:\d+$/, ""); // Choosing a line keeps its file's view.
   const key = `${name}/${owner}`;
   scrollPositions.set(current.entry, scrollY);
   if (!history.state) history.replaceState(Math.random(), "");

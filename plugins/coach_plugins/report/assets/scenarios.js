@@ -16,7 +16,7 @@ async function scenariosView() {
     searched: ["id", "repair", "mostly_in"],
     facets: [
       { name: "role", column: "role" },
-      { name: "repair", column: "repair" },
+      { name: "repair", column: "repair", values: (repair) => [repair.split(" (")[0]] },
       { name: "file", column: "mostly_in" },
       { name: "fault", column: "fault" },
     ],

@@ -55,7 +55,10 @@ class Recogniser:
         opened = [self._opened(*pair) or self._opened(*reversed(pair)) for pair in pairs]
         servers = {flow.receiver.endpoint for flow in opened if flow}
         for (flow, back), client in zip(pairs, opened, strict=True):
-            if not flow.connection.dialler and flow.sender.endpoint in servers:
+            sender = flow.sender.endpoint
+            if not flow.connection.dialler and (
+                sender in servers or sender[1] == self._grammar.port
+            ):
                 flow, back = back, flow
             has_start = flow.sender.start is not None and bool(flow.stream.data)
             if client:

@@ -36,8 +36,8 @@ def coach_exclude(settings: Settings, subject: Subject) -> Iterator[Exclusion]:
 
 def listed_in(path: Path, program: Program) -> Iterator[Exclusion]:
     text = read_text(path, MAX_IGNORE_BYTES).encode(errors="replace").decode()
-    for number, row in enumerate(map(str.strip, text.splitlines()), 1):
-        if not (entry := _ENTRY.fullmatch(row)):  # a blank line or a comment
+    for number, row in enumerate(text.splitlines(), 1):
+        if not (entry := _ENTRY.fullmatch(" ".join(row.split()))):  # a blank line or a comment
             continue
         place, region = f"{path}:{number}", entry["region"]
         if not entry["reason"]:

@@ -82,7 +82,7 @@ def _gcovr(data: Any) -> Iterator[FileReport]:
 
 def _lcov(text: str) -> Iterator[FileReport]:
     file = None
-    for number, row in enumerate(text.split("\n"), 1):
+    for number, row in enumerate(text.splitlines(), 1):
         key, _, value = row.strip().partition(":")
         fields = value.split(",")
         if key == "SF":

@@ -116,7 +116,7 @@ def _judge(subject: Subject, plays: _Plays) -> Iterator[Check]:
     if served.ending is Ending.FINISHED:
         yield check("reply", answer, described, "no reply to an opening", served)
     else:
-        yield check("reply", False, "", f"with a client, it {outcome(served)}", served)
+        yield check("reply", False, "", f"with a client: {outcome(served)}", served)
 
     before, after = len(lines(idle)), len(lines(served))
     counts = f"{before:,} lines when idle, {after:,} with a client"

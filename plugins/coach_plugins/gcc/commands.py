@@ -21,6 +21,11 @@ _OTHER_NAMES = {"cc": "gcc", "c++": "g++", "clang": "gcc", "clang++": "g++"}
 #: They would take the symbols that say where the counters are.
 _STRIPPERS = ("strip", "sstrip")
 _PACKAGES = {"openssl/": "libssl-dev (openssl-devel on Fedora)", "zlib.h": "zlib1g-dev"}
+_MORE_FLAGS = (
+    "-U_FORTIFY_SOURCE",
+    # The library's templates outnumber a C++ server's own functions many times, and never count.
+    "-fprofile-exclude-files=^/usr/(local/)?(include|lib)/;/include/c[+][+]/",
+)
 #: In the user's arguments, these are for every compiler call and not for the command.
 _FLAG_VARIABLES = {"CFLAGS": "compile", "CXXFLAGS": "compile", "LDFLAGS": "link"}
 
@@ -54,7 +59,7 @@ def build_with_command(
 
     def make(folder: Path, variant: str, ours: Mapping[str, str]) -> None:
         settings = {
-            "compile": [*flags["compile"], *ours["CFLAGS"].split(), "-U_FORTIFY_SOURCE"],
+            "compile": [*flags["compile"], *ours["CFLAGS"].split(), *_MORE_FLAGS],
             "link": [*flags["link"], f"-L{folder}", *ours["LDFLAGS"].split()],
         }
         tools = _write_wrappers(folder / f"{variant}-tools", settings)
@@ -66,7 +71,7 @@ def build_with_command(
         if variant == "plain":
             _check_product(folder / variant, executable, log)
 
-    how = (script, words, flags, str(executable), _WRAPPER.read_bytes())
+    how = (script, words, flags, _MORE_FLAGS, str(executable), _WRAPPER.read_bytes())
     return build_variants(executable.name, tree, how, ["gcc"], executable, make)
 
 

@@ -47,6 +47,8 @@ class SharedLibraries:
                 parts.append(f"-L{Path(word[2:]).absolute()}")
             elif _LINK_ORDER.fullmatch(word):
                 parts.append(word)
+            elif Path(word).name.startswith("crt"):
+                continue  # libtool names the start-up files itself, and a program has its own
             elif (word.endswith((".o", ".a")) or _SHARED_LIBRARY.fullmatch(word)) and (
                 Path(word).is_file() and not library.samefile(word)
             ):

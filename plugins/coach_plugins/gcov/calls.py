@@ -5,7 +5,8 @@ They hang a function that never ran on the guard before its call. Virtual calls 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -33,16 +34,16 @@ def with_calls(
         for unit in definition.units
     }
 
-    def own_functions_behind(callee: int) -> Iterator[int]:
+    @cache
+    def own_functions_behind(callee: int) -> set[int]:
         """Looks through the library's templates, such as make_shared, that call back."""
         queue, seen = [callee], {callee}
         for address in queue:
-            if address in own:
-                yield own[address]
-            else:
+            if address not in own:
                 onward = {target for _, target in calls.get(address, ())} - seen
                 seen |= onward
                 queue += onward
+        return {own[address] for address in queue if address in own}
 
     callees: defaultdict[tuple[int, int], set[int]] = defaultdict(set)
     for start, caller in own.items():

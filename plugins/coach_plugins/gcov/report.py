@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from coach_plugins.gcc import compiled_units, notes_moved_to, run_tool
+from coach_plugins.gcc import compiled_units, notes_moved_to, read_notes, run_tool
 from coverage_coach import Build, CoachError
 
 
@@ -32,7 +32,10 @@ def count_files(build: Build, counters: Path) -> dict[tuple[str, int], LineCount
             data = unit.notes.with_suffix(".gcda")
             if (written := counters / data.relative_to(data.anchor)).exists():
                 shutil.copy(written, folder)
-        report = run_tool(sys.executable, "-m", "gcovr", "--json", "-", cwd=root)
+        # Some builds, such as CMake's, name each source by its whole path in the original.
+        first = read_notes(compiled_units(build)[0].notes).functions[0].file
+        sources = build.source_root if Path(first).is_relative_to(build.source_root) else root
+        report = run_tool(sys.executable, "-m", "gcovr", "-r", sources, "--json=-", root, cwd=root)
     counts: dict[tuple[str, int], LineCount] = {}
     for file in json.loads(report)["files"]:
         for line in file["lines"]:

@@ -1,5 +1,8 @@
 """A threaded C++ broker, known only by its coach.toml."""
 
+from collections import Counter
+from pathlib import Path
+
 import pytest
 
 from coach_plugins.execution import LockstepExecutor
@@ -66,6 +69,27 @@ def test_a_message_crosses_three_threads_within_its_step(relay, player):
         assert execution.ending is Ending.FINISHED
         assert execution.replies[-3:-1] == [(5, "a", b"\x30\x06\0\3t/1x"), (7, "a", b"")]
     assert len({execution.coverage for execution in executions}) == 1
+
+
+def test_lines_are_counted_as_gcovr_counts_them(relay, player, tmp_path):
+    scenario = Scenario(relay.target.baseline(), (*connect("a"), Send("a", Message("CONNECT"))))
+    coverage = player.replay(scenario).coverage
+    ours = {
+        (line.file, line.number): any(coverage >> probe & 1 for probe in line.probes)
+        for line in relay.program.lines
+    }
+    own = LockstepExecutor(relay.with_variables({"GCOV_PREFIX": str(tmp_path)}))
+    own.replay(scenario, Path(relay.build.plain[0]))
+    own.close()
+    counts = relay.reader.count_files(relay.build, tmp_path)
+    assert ours == {place: count.hits > 0 for place, count in counts.items()}
+    lines = (
+        relay.program.lines[relay.program.guards[arm.guard].line] for arm in relay.program.arms
+    )
+    arms = Counter((line.file, line.number) for line in lines)
+    for place, count in counts.items():
+        # The header's one template has two instances, whose branches gcovr merges.
+        assert arms[place] == len(count.branches) * (2 if place[0] == "relay.h" else 1)
 
 
 def test_comparisons_of_strings_belong_to_the_servers_own_line(relay, player):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from coverage_coach.case import Case
 from coverage_coach.deficits import DeficitMaker
@@ -59,7 +59,10 @@ def predict(
     def examine(guard: Guard, arm: Arm) -> Finding:
         seen = notebook.observation(guard, arm)
         case = Case(subject, guard, arm, text(guard.line), seen, baseline, notebook.rungs)
-        return Finding(combine(classify(case)), seen)
+        if (blocker := combine(classify(case))) is NO_DIAGNOSIS:
+            reason = f"No classifier can say what it takes so that {case.goal} ({case.location})."
+            blocker = evolve(blocker, reason=reason)
+        return Finding(blocker, seen)
 
     routes = Routes(subject.program, baseline, notebook.coverage, examine)
     return Diagnosis(dict(routes.arm_blockers()), dict(routes.line_blockers()))

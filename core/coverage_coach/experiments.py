@@ -5,11 +5,13 @@ from itertools import chain, zip_longest
 from random import Random
 from typing import TypeVar
 
-from attrs import evolve
+from attrs import define, evolve
 
 from coverage_coach.drivers import Subject
+from coverage_coach.execution import Execution
 from coverage_coach.grammar import Hints
 from coverage_coach.ingredients import on_one_connection, sends
+from coverage_coach.own_names import OwnNames
 from coverage_coach.program import Source
 from coverage_coach.records import BlockerClass
 from coverage_coach.rungs import CONNECTION, Ladder, in_baseline_harness
@@ -33,25 +35,42 @@ T = TypeVar("T")
 REPEATS = (2, 2, 3, 3, 6, 12, 22, 25, 110)
 #: In seconds: from a timer's tick to a long expiry.
 WAITS = (2, 12, 12, 100, 100, 4000)
+USUAL_MESSAGES = 40
 CROWDS = (3, 12)
 #: Between them they suit a switch, a number and a name.
 SETTINGS = ("true", "1", "false", "10")
 #: How many of the program's own constants each change may draw on.
 HINTS = 4
+#: A find to build on is the largest of this many.
+RIVALS = (1, 1, 2, 8)
+
 
 _ON_THE_WIRE = (Source.MESSAGE, Source.OPENING, Source.HISTORY, Source.OTHER_CLIENT)
 
 
+@define(eq=False)
+class _Find:
+    #: How much of the program it runs.
+    size: int
+    scenario: Scenario
+    #: The changes to its last message that are still to try.
+    changes: Iterator[Message] | None = None
+
+
 class Experiments:
-    def __init__(self, subject: Subject, ladder: Ladder, rng: Random) -> None:
+    def __init__(
+        self, subject: Subject, ladder: Ladder, corpus: Sequence[Scenario], rng: Random
+    ) -> None:
         self._grammar, self._target, self._program = (
             subject.grammar,
             subject.target,
             subject.program,
         )
-        self._launch, self._rng = ladder.launch, rng
+        self._launch, self._corpus, self._rng = ladder.launch, corpus, rng
+        self.own_names = OwnNames(subject.grammar)
+        self._option_names = subject.build.option_names
         self._known = list(ladder.openings)
-        self._finds: dict[BlockerClass, list[Scenario]] = {rung: [] for rung in BlockerClass}
+        self._finds: dict[BlockerClass, list[_Find]] = {rung: [] for rung in BlockerClass}
         arms = self._program.arms
         guards = [
             guard
@@ -61,10 +80,12 @@ class Experiments:
         self._words = sorted({word for guard in guards for word in guard.strings})
         self._numbers = sorted({n for guard in guards for n in guard.numbers if n > 1})
 
-    def keep(self, scenario: Scenario, rung: BlockerClass) -> None:
+    def keep(self, scenario: Scenario, rung: BlockerClass, execution: Execution) -> None:
         """A find, to make further changes to."""
-        if sends(scenario):
-            self._finds[rung].append(scenario)
+        if said := sends(scenario):
+            self._finds[rung].append(_Find(execution.coverage.bit_count(), scenario))
+            if rung is BlockerClass.GRAMMAR:
+                self.own_names.listen(said[0].message, said[-1].message, execution.replies)
 
     def on(self, rung: BlockerClass) -> Iterator[Scenario]:
         """Probes meant for a rung. The odd one turns out to stand on another."""
@@ -73,14 +94,23 @@ class Experiments:
         if rung is BlockerClass.SEED:
             return self._openings()
         if rung is BlockerClass.STATE:
-            return self._histories()
-        return self._harnesses() if rung is BlockerClass.HARNESS else self._launches()
+            return filter(self._is_affordable, self._histories())
+        series = self._harnesses() if rung is BlockerClass.HARNESS else self._launches()
+        return filter(self._is_affordable, series)
+
+    def _is_affordable(self, scenario: Scenario) -> bool:
+        """The more messages beyond the usual, the less often it is played."""
+        return self._rng.random() * sum(step.times for step in sends(scenario)) < USUAL_MESSAGES
 
     def _say(self, *messages: Message) -> Scenario:
         return in_baseline_harness(self._launch, messages)
 
     def _hints(self) -> Hints:
-        words, numbers, sample = self._words, self._numbers, self._rng.sample
+        words, numbers, sample = (
+            self._words + self.own_names.prefixes,
+            self._numbers,
+            self._rng.sample,
+        )
         return Hints(
             sample(words, min(HINTS, len(words))), sample(numbers, min(HINTS, len(numbers)))
         )
@@ -89,7 +119,12 @@ class Experiments:
         pools = [self._finds[rung] for rung in rungs if self._finds[rung]]
         if not pools:
             return self._say(self._grammar.openings()[0])
-        return self._rng.choice(self._rng.choice(pools))
+        return self._pick(self._rng.choice(pools)).scenario
+
+    def _pick(self, finds: Sequence[_Find]) -> _Find:
+        """Often one that runs much of the program, since there a change meets more guards."""
+        rivals = self._rng.choices(finds, k=self._rng.choice(RIVALS))
+        return max(rivals, key=lambda find: find.size)
 
     def _changes(self, message: Message) -> Iterator[Message]:
         grammar = self._grammar
@@ -98,19 +133,12 @@ class Experiments:
     def _around_finds(self, rung: BlockerClass) -> Iterator[Scenario]:
         """Every change to the last message of each find, by turns; and random ones between."""
         rng, grammar, finds = self._rng, self._grammar, self._finds[rung]
-        series: list[tuple[list[Message], Iterator[Message]]] = []
-        begun = 0
-        while True:
-            for find in finds[begun:]:
-                *before, last = (step.message for step in sends(find))
-                if before or rung is BlockerClass.SEED:
-                    series.append((before, self._changes(last)))
-            begun = len(finds)
-            for entry in rng.sample(series, min(2, len(series))):
-                if changed := next(entry[1], None):
-                    yield self._say(*entry[0], changed)
-                else:
-                    series.remove(entry)
+        while finds:
+            for find in (self._pick(finds), self._pick(finds)):
+                *before, last = (step.message for step in sends(find.scenario))
+                find.changes = find.changes or self._changes(last)
+                if (before or rung is BlockerClass.SEED) and (changed := next(find.changes, None)):
+                    yield self._say(*before, changed)
             opening, *rest = (step.message for step in sends(self._find(rung)))
             if rung is BlockerClass.SEED and rng.random() < 0.5:
                 opening = self._other_opening(opening)
@@ -141,8 +169,7 @@ class Experiments:
     def _messages(self) -> Iterator[Scenario]:
         yield from (self._say(opening) for opening in self._known[:1])
         yield from self._catalogues(self._known)
-        if self._finds[BlockerClass.GRAMMAR]:
-            yield from self._around_finds(BlockerClass.GRAMMAR)
+        yield from self._around_finds(BlockerClass.GRAMMAR)
 
     def _openings(self) -> Iterator[Scenario]:
         openings = self._grammar.openings()
@@ -153,6 +180,9 @@ class Experiments:
         yield from self._around_finds(BlockerClass.SEED)
 
     def _histories(self) -> Iterator[Scenario]:
+        return _by_turns(iter(self._corpus), self._random_histories())
+
+    def _random_histories(self) -> Iterator[Scenario]:
         rng, grammar = self._rng, self._grammar
         while True:
             roll = rng.random()
@@ -202,7 +232,7 @@ class Experiments:
         return Scenario(self._launch, tuple(self._grammar.conversation(self._rng, self._hints())))
 
     def _harnesses(self) -> Iterator[Scenario]:
-        return _by_turns(self._plain_harnesses(), self._random_harnesses())
+        return chain(self._plain_harnesses(), self._random_harnesses())
 
     def _plain_harnesses(self) -> Iterator[Scenario]:
         """Each thing that one connection cannot do, before each kind of message."""
@@ -218,9 +248,9 @@ class Experiments:
                 yield Scenario(self._launch, (*joined, *extra, sent, *extra[:1], sent))
 
     def _crowd(self, size: int) -> tuple[Step, ...]:
-        steps: list[Step] = []
-        for number in range(size):
-            opening = self._grammar.generate_opening(self._rng, Hints())
+        grammar, steps = self._grammar, list[Step]()
+        for number in range(1, size + 1):
+            opening, *_ = grammar.decode(grammar.encode(grammar.openings()[0], copy=number))
             steps += (Open(f"crowd{number}"), Send(f"crowd{number}", opening))
         return tuple(steps)
 
@@ -274,6 +304,7 @@ class Experiments:
     def _settings(self) -> Iterator[Launch]:
         base = self._launch
         named = {(o.source, o.name): 0 for arm in self._program.arms for o in arm.origins if o.name}
+        named |= {(Source.OPTION, name): 0 for name in self._option_names}
         for value in SETTINGS:
             for source, name in named:
                 if source is Source.OPTION:

@@ -7,6 +7,7 @@ from itertools import groupby
 from attrs import evolve
 
 from coverage_coach.grammar import Grammar
+from coverage_coach.own_names import OwnNames
 from coverage_coach.records import BlockerClass
 from coverage_coach.rungs import CONNECTION, Ladder
 from coverage_coach.scenario import (
@@ -83,7 +84,11 @@ def on_one_connection(
 
 
 def reductions(
-    scenario: Scenario, ingredient: Ingredient, grammar: Grammar, ladder: Ladder
+    scenario: Scenario,
+    ingredient: Ingredient,
+    grammar: Grammar,
+    ladder: Ladder,
+    own_names: OwnNames,
 ) -> Iterator[Scenario]:
     """The scenario without its hardest ingredient, in each way that may keep its effect."""
     launch, said = ladder.launch, sends(scenario)
@@ -104,7 +109,9 @@ def reductions(
     elif ingredient is Ingredient.HISTORY:
         yield on_one_connection(launch, grammar, said[0].message, ())
         for step in said[1:]:
-            yield on_one_connection(launch, grammar, said[0].message, [evolve(step, times=1)])
+            # What earlier messages set up, the server may have already under another name.
+            for message in (step.message, *own_names.put_into(step.message)):
+                yield on_one_connection(launch, grammar, said[0].message, [Send("", message)])
     elif ingredient is Ingredient.OPENING and said:
         for opening in ladder.openings[:3]:
             yield on_one_connection(launch, grammar, opening, said[-1:])

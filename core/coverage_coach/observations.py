@@ -40,18 +40,17 @@ class Notebook:
     def coverage(self) -> Coverage:
         return self._covered[-1]
 
-    def covered_on(self, rung: BlockerClass) -> Coverage:
-        """By the probes on this rung and below."""
-        return self._covered[max(each for each in Ingredient if each.rung is rung)]
+    def covered_with(self, ingredient: Ingredient) -> Coverage:
+        """By the probes that hold nothing harder."""
+        return self._covered[ingredient]
 
     def note(self, scenario: Scenario, ingredient: Ingredient, execution: Execution) -> bool:
-        """Returns whether the probe reached anything that none as simple has."""
+        """Returns whether the probe reached or moved anything that none as simple has."""
         coverage = execution.coverage
         self._visits[ingredient.rung.rung] += self._bits(coverage)
-        for comparison in execution.comparisons:
-            self._sight(_Sighting(ingredient, comparison, scenario))
+        moved = [self._sight(_Sighting(ingredient, c, scenario)) for c in execution.comparisons]
         if not coverage & ~self._covered[ingredient]:
-            return False
+            return any(moved)
         self._finds.append((ingredient, scenario, coverage))
         for harder in range(ingredient, len(Ingredient)):
             self._covered[harder] |= coverage
@@ -62,15 +61,18 @@ class Notebook:
         packed = np.frombuffer(coverage.to_bytes(size // 8 + 1, "little"), np.uint8)
         return np.unpackbits(packed, count=size, bitorder="little")
 
-    def _sight(self, new: _Sighting) -> None:
+    def _sight(self, new: _Sighting) -> bool:
+        """Returns whether it is among the simplest, and so worth taking apart."""
         comparison = new.comparison
-        key = comparison.right if comparison.constant else None
-        kept = self._sightings[comparison.line].setdefault(key, [])
+        if not comparison.constant:
+            return False
+        kept = self._sightings[comparison.line].setdefault(comparison.right, [])
         if len(kept) < 2 or new.ingredient < kept[1].ingredient:
             distinct: dict[Hashable, _Sighting] = {}
             for each in sorted((*kept, new), key=lambda each: each.ingredient):
                 distinct.setdefault((each.comparison.left, each.comparison.right), each)
             kept[:] = list(distinct.values())[:2]
+        return any(each is new for each in kept)
 
     def lines_to_watch(self) -> frozenset[int]:
         """Those of guards with an arm still to take, whose operands could yet tell something."""
@@ -87,7 +89,7 @@ class Notebook:
         return [
             (guard, [self._program.arms[arm].probe for arm in guard.arms])
             for guard in self._program.guards
-            if not guard.boilerplate and (guard.strings or {*guard.numbers} not in ({0}, {-1}))
+            if not guard.boilerplate and (guard.awaits_a_value or not guard.condition)
         ]
 
     def _is_settled(self, guard: Guard) -> bool:
@@ -97,9 +99,11 @@ class Notebook:
     def _operands(self, guard: Guard) -> list[_Sighting]:
         """Operands are recorded by line; its constants tell a guard from others on that line."""
         on_line = self._sightings.get(guard.line, {})
-        keys = (*guard.strings, *guard.numbers[::-1]) if guard.strings or guard.numbers else (None,)
-        if not guard.condition and len(on_line) == 1:
-            keys = tuple(on_line)
+        if not guard.condition:
+            return next(iter(on_line.values())) if len(on_line) == 1 else []
+        if not guard.awaits_a_value:
+            return []
+        keys = (*guard.strings, *(number for number in reversed(guard.numbers) if number > 1))
         return next((on_line[key] for key in keys if key in on_line), [])
 
     @cached_property

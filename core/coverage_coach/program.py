@@ -15,6 +15,9 @@ from attrs import frozen
 #: block or arm ran if any of its probes did.
 Coverage: TypeAlias = int
 
+#: Results and states are numbered no higher than this.
+_LARGEST_CODE = 255
+
 
 def coverage_of(probes: Iterable[int]) -> Coverage:
     coverage = 0
@@ -122,6 +125,13 @@ class Guard:
     strings: tuple[bytes, ...] = ()
     #: Part of a library macro's expansion, such as a hash table's insides.
     boilerplate: bool = False
+
+    @property
+    def awaits_a_value(self) -> bool:
+        """Whether it tests for a string or a quantity, and not for a flag or a named code."""
+        last = self.condition.rpartition(" ")[2]
+        quantity = last.isdigit() and int(last) > 1
+        return quantity or bool(self.strings) or any(n > _LARGEST_CODE for n in self.numbers)
 
 
 @frozen

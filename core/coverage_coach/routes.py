@@ -16,7 +16,7 @@ from coverage_coach.case import Observation
 from coverage_coach.program import Arm, Coverage, Guard, Origin, Program, Source, probes_in
 from coverage_coach.records import NO_DIAGNOSIS, Blocker, BlockerClass
 
-#: A usual arm that this many probes have passed by takes something after all.
+#: A usual arm that the baseline or this many probes have passed by takes something after all.
 USUAL_UNTIL = 20
 
 
@@ -53,7 +53,9 @@ class _Route:
         own, seen = finding
         if seen.taken_by and own.blocker_class is seen.taken_by.rung:
             return self._shown(arm, own)
-        if arm.usual and not seen.taken_by and sum(seen.visits.values()) < USUAL_UNTIL:
+        in_baseline = not self.hardest and not self.unknown
+        passed_by = in_baseline or sum(seen.visits.values()) >= USUAL_UNTIL
+        if arm.usual and not (seen.taken_by or passed_by):
             return self
         hardest, other, unknown = self.hardest, self.other, self.unknown
         if own.blocker_class is BlockerClass.UNKNOWN:

@@ -18,6 +18,7 @@ from pathlib import Path
 from coverage_coach import BlockerClass, DeficitMaker, Intervention, Repair, open_campaign
 from coverage_coach.attempt import play_all
 from coverage_coach.composition import Composition
+from coverage_coach.ingredients import Ingredient
 from coverage_coach.probing import Prober
 from coverage_coach.program import coverage_of
 from coverage_coach.workshop import Workshop
@@ -34,7 +35,7 @@ def witness(folder, seconds):
     shop.learn(entries)
     starting = [entry.scenario for entry in entries if entry.starting]
     notebook = Prober(subject, starting, shop.player.search, time.monotonic, seed=1).run(seconds)
-    reached = {rung: notebook.covered_on(rung) for rung in RUNGS}
+    reached = {each.rung: notebook.covered_with(each) for each in Ingredient}
     for entry in entries:
         reached[shop.ladder.rung(entry.scenario)] |= entry.coverage
     lines = {line: coverage_of(line.probes) for line in subject.program.lines}

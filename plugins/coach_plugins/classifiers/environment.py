@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coach_plugins.classifiers.hypotheses import hypotheses
+from coach_plugins.classifiers.hypotheses import Hypothesis, hypotheses
 from coverage_coach import BlockerClass, Case, Evidence, Origin, Source, hookimpl
 
 #: The subtype, the reason and what is needed. {1} is the origin's name in running text.
@@ -59,6 +59,8 @@ _FACILITIES = {
 
 @hookimpl
 def coach_classify(case: Case) -> Iterator[Evidence]:
+    if case.arm.usual and not case.origins:
+        yield from _by_leaving_out(case)
     for found in hypotheses(case, _WORDS):
         origin = found.origin
         named, nameless = _NAMES.get(origin.source, ("", ""))
@@ -68,6 +70,21 @@ def coach_classify(case: Case) -> Iterator[Evidence]:
         if origin.source is Source.OPTION and (facility := _facility(case, origin)):
             subtype, needs = _WORDS[facility][0], f"{_FACILITIES[facility]}, with {needs}"
         yield found.evidence(BlockerClass.ENVIRONMENT, subtype, reason, needs)
+
+
+def _by_leaving_out(case: Case) -> Iterator[Evidence]:
+    """The default takes this arm, but the baseline launch may have a setting that does not."""
+    launch, arms = case.subject.target.baseline(), case.subject.program.arms
+    given = {option.name for option in launch.options} | set(launch.arguments)
+    for origin in (origin for arm in case.guard.arms for origin in arms[arm].origins):
+        if origin.source in (Source.OPTION, Source.FLAG) and origin.name in given:
+            found, name = Hypothesis(case, origin), _NAMES[origin.source][0].format(origin.name)
+            reason = f"{found.value} is set by {name}{found.writer}, which the baseline launch has"
+            subtype = _WORDS[origin.source][0]
+            yield found.evidence(
+                BlockerClass.ENVIRONMENT, subtype, reason, f"a launch without {name}"
+            )
+            return
 
 
 def _facility(case: Case, option: Origin) -> Source | None:

@@ -6,9 +6,10 @@ from coverage_coach import BlockerClass, Case, Evidence, hookimpl
 
 #: A probe that takes the arm settles the class, unless a simpler one was still to be found.
 TAKEN = 0.9
-#: Operands that move may yet never get where they have to. That is likelier where the other one
-#: is no constant, since it may be the one that has to change.
-MOVED_TOWARD_A_CONSTANT, MOVED = 0.7, 0.3
+#: Operands that move may yet never get where they have to.
+MOVED = 0.7
+#: Simpler probes may have left the operands alone by chance, if no more than this many got there.
+FEW = 6
 
 _WITHOUT = {
     BlockerClass.GRAMMAR: "the corpus never sends that",
@@ -30,6 +31,8 @@ def coach_classify(case: Case) -> Iterator[Evidence]:
     elif probe := seen.moved_by:
         first, then = seen.operands
         reason = f"{case.test} compared {first}, but {then} in a probe with {probe.summary}.{alone}"
-        weight = MOVED_TOWARD_A_CONSTANT if case.guard.numbers or case.guard.strings else MOVED
+        weight = MOVED
+        if lower := sum(n for rung, n in seen.visits.items() if rung.rung < probe.rung.rung):
+            weight = round(weight * lower / (lower + FEW), 3)
         needs = f"{probe.outline}, changed until {case.goal}"
         yield Evidence(probe.rung, probe.subtype, weight, reason, needs, case.location)

@@ -99,7 +99,8 @@ class LibraryCalls:
         else:
             for index, operand in enumerate(call.operands):
                 if not isinstance(operand, int | bytes):
-                    step = "negate" if name == "difftime" and index else "mix"
+                    step = "print" if name in library.COPIES else "mix"
+                    step = "negate" if name == "difftime" and index else step
                     text = _is_text(operand, routine)
                     yield from stepped(self._trace(operand, call, text, depth), step)
 
@@ -158,6 +159,9 @@ class LibraryCalls:
             for edge in node.into:
                 branch = edge.source.branch
                 tested = definition(branch.operands[0], routine) if branch else None
+                if tested and tested.place and tested.place.base in routine.variables:
+                    stores = [s for s in edge.source.statements if s.op == "store"]
+                    tested = definition(stores[-1].operands[0], routine) if stores else None
                 if tested and tested.op == "call" and (names := self._failing(tested, 2)):
                     return names
                 if edge.source not in nodes and len(nodes) < _ERRNO_NODES:

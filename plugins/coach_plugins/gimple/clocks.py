@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from coach_plugins.gimple import library
 from coach_plugins.gimple.flows import Seed, Slot, Term
 from coach_plugins.gimple.ir import Edge, Statement
 from coach_plugins.gimple.spans import MIRRORED, relation_on
@@ -24,8 +25,8 @@ def readings(slots: Iterable[Slot]) -> dict[Slot, Reading]:
     pending = []
     for slot in slots:
         for term in slot.inputs:
-            if any(operator == "print" for operator, _ in term.steps):
-                continue  # nothing waits for a time that has become text
+            if _is_bytes(term):
+                continue
             if isinstance(term.start, Slot):
                 users[term.start].append((slot, term))
             elif isinstance(term.start, Seed) and term.start.kind == "clock":
@@ -37,6 +38,12 @@ def readings(slots: Iterable[Slot]) -> dict[Slot, Reading]:
             found[slot] = reading
             pending += [(user, _after(reading, term, user)) for user, term in users[slot]]
     return found
+
+
+def _is_bytes(term: Term) -> bool:
+    """Nothing waits for a time that has been printed, or copied along with other bytes."""
+    copied = term.write and term.write.called.removeprefix("__builtin_") in library.COPIES
+    return bool(copied) or any(operator == "print" for operator, _ in term.steps)
 
 
 def _after(reading: Reading, term: Term, slot: Slot | None) -> Reading:

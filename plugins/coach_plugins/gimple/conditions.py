@@ -19,6 +19,7 @@ from coach_plugins.gimple.ir import (
     spelling,
 )
 from coach_plugins.gimple.links import Links, definition, stripped
+from coach_plugins.gimple.spans import OPPOSITE
 from coverage_coach import Guard
 
 #: One use of a macro that expands to this many branches is a data structure's insides.
@@ -31,6 +32,8 @@ _MOST_CONSTANTS = 64
 _HELPER_NODES = 8
 #: How the compiler spells `array[index]` once the array is a pointer.
 _ELEMENT = re.compile(r"\((\S+) \+ (?:\((\w+) \* \d+\)|([A-Za-z_]\w*))\)")
+#: A line with one test that is not negated, whose truth is thus that of its branch.
+_WHOLE_TEST = re.compile(r"(?:if|while) ?\(((?:(?!&&|\|\||!|;).)*)\) ?\{?(?: */[*/].*)?")
 _MACRO = re.compile(r"[A-Z][A-Z0-9_]+\s*\(")
 
 
@@ -76,6 +79,8 @@ def place_words(place: Place, routine: Routine, depth: int = _DEEPEST) -> str:
     base = words(place.base, routine, depth)
     if element := _ELEMENT.fullmatch(base):
         return f"{element[1]}[{element[2] or element[3]}]{'.' if path else ''}{path}{subscripts}"
+    if base.startswith("("):
+        return "..."  # pointer arithmetic, which the source spells better
     return (f"{base}->{path}" if path else f"*{base}") + subscripts
 
 
@@ -116,12 +121,17 @@ class Describer:
                     yield from self.links.texts(argument, routine)
             for helper in self.links.callees[found]:
                 if len(helper.nodes) <= _HELPER_NODES:
-                    for call in self.links.calls[helper]:
-                        if self.links.library(call).startswith(("str", "mem")):
-                            yield from self._constants(call.result, helper, 1)
+                    yield from self._compared_in(helper)
         elif found.op not in ("phi", "load"):
             for part in found.operands:
                 yield from self._constants(part, routine, depth - 1)
+
+    def _compared_in(self, helper: Routine) -> Iterator[int | bytes]:
+        for statement in helper.statements():
+            if self.links.library(statement).startswith(("str", "mem")):
+                yield from self._constants(statement.result, helper, 1)
+            elif statement.op in OPPOSITE or statement.op == "if":
+                yield from (n for n in statement.operands if isinstance(n, int) and n > 1)
 
 
 def _crowds(routine: Routine) -> Counter[tuple[int, int]]:
@@ -132,9 +142,16 @@ def _crowds(routine: Routine) -> Counter[tuple[int, int]]:
 def _condition(branch: Statement, rows: Sequence[str]) -> str:
     routine = branch.node.routine
     left = words(branch.operands[0], routine)
+    if "..." in left and rows and (alone := _WHOLE_TEST.fullmatch(rows[0].strip())):
+        return alone[1]
     if branch.op == "switch":
         return left[1:-1] if left.startswith("(") and left.endswith(")") else left
     right = words(branch.operands[1], routine)
+    if routine.types.get(str(branch.operands[0])) == "_Bool" and (branch.relation, right) == (
+        "!=",
+        "0",
+    ):
+        return left
     if isinstance(branch.operands[1], int) and branch.relation in ("==", "!="):
         # The compiler has replaced a named constant with its value; the source still has the name.
         last = re.escape(re.split(r"->|\.", left)[-1])

@@ -114,6 +114,8 @@ class Mover:
     def read_later(self, needs: Cause, write: Node, read: Node) -> Cause:
         """A value that one message leaves behind takes another message, or client, to read."""
         zones = self._zones
+        if write.routine in zones.roots["read"] and needs.level == WIRE:
+            return needs._replace(source=Source.MESSAGE)  # the parser's cursor starts afresh
         if (
             not WIRE <= needs.level <= EARLIER
             or read.routine not in zones.handling
@@ -132,7 +134,7 @@ class Mover:
         zones = self._zones
         if routine in zones.roots["read"]:
             return both(cause(Source.MESSAGE), needs)
-        if routine in zones.only_opening or routine in zones.accepting:
+        if routine in zones.once:
             return both(cause(Source.OTHER_CLIENT), needs)
         if routine in zones.handling or routine in zones.receiving:
             return both(cause(Source.HISTORY), needs)

@@ -31,6 +31,10 @@ _VALUES = 48
 #: Memory's initial zeros are looked at once everything that needs no input has run.
 _AFTER_START_UP = FREE._replace(level=1)
 _NOTHING = Fact(ANY, FREE, None)
+#: For each side of a comparison, the relations in which it is the greater.
+_ABOVE = ((">", ">="), ("<", "<="))
+#: What the compiler adds to take one from a number of each width.
+_MINUS_ONE = {-1, *((1 << bits) - 1 for bits in (8, 16, 32, 64))}
 _NAMED = (Source.OPTION, Source.FLAG)
 
 
@@ -259,6 +263,13 @@ class Influence:
         branch = edge.source.statements[-1]
         operands, value = self.operands[branch], _span(fact.value)
         tested = definition(branch.operands[0], edge.source.routine)
+        if (
+            fact.value == ANY
+            and fact.stored
+            and _counts_down(fact.stored)
+            and _wants_more(edge, side)
+        ):
+            return
         if tested and self._links.library(tested) in library.ITEM_COUNTERS and branch.operands[-1]:
             if not side and (value == ZERO) == (relation_on(edge) in ("!=", "<", "<=")):
                 yield _NOTHING
@@ -297,6 +308,16 @@ class Influence:
         if not called and may_take(edge, ZERO, ZERO):
             return ""
         return texts[0].decode("latin-1") if texts else ""
+
+
+def _wants_more(edge: Edge, side: int) -> bool:
+    relation, limit = relation_on(edge), edge.source.statements[-1].operands[-1]
+    return relation in _ABOVE[side] or (relation == "==" and isinstance(limit, int) and limit > 1)
+
+
+def _counts_down(store: Statement) -> bool:
+    step = definition(store.operands[0], store.node.routine) if store.op == "store" else None
+    return step is not None and step.op == "+" and step.operands[1] in _MINUS_ONE
 
 
 def _span(value: Span | bytes) -> Span:

@@ -2,19 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from coach_plugins.gimple import library
 from coach_plugins.gimple.conditions import place_words
 from coach_plugins.gimple.ir import Address, Node, Operand, Routine, Statement
-from coach_plugins.gimple.links import Links, allocation, cell_of, stripped
+from coach_plugins.gimple.links import Links, allocation, cell_of, definition, stripped
 
 #: A field is rarely read back further than this many blocks after it was set.
 _FORWARDING_NODES = 24
+#: A field that this many functions write may belong to a container macro.
+_CONTAINER_USERS = 8
 
 
 class Write(NamedTuple):
-    """A store, or a call that may write through its argument at `argument`."""
+    """A store, an allocation, or a call that may write through its argument at `argument`."""
 
     statement: Statement
     argument: int = -1
@@ -31,6 +34,8 @@ class Pointees:
         self._links, self._readers = links, readers
         self.writes: dict[tuple[str | Routine, str], list[Write]] = defaultdict(list)
         self._in_node: dict[tuple[Node, str], list[Write]] = defaultdict(list)
+        self._to_separate_objects = cache(self._find_separate_objects)
+        self._to_other_containers = cache(self._find_other_containers)
         for routine in links.routines:
             for statement in routine.statements():
                 if statement.op == "store" and (place := statement.place):
@@ -107,6 +112,7 @@ class Pointees:
                     break
             else:
                 if made and made.node is node:
+                    found.append(Write(made))
                     continue
                 if not (local or made) and (not node.into or len(seen) > _FORWARDING_NODES):
                     return None
@@ -114,7 +120,38 @@ class Pointees:
                 seen.update(fresh)
                 pending += [(source, False) for source in fresh]
         # A new object that nothing here fills is filled by a function that it is handed to.
-        return found or (None if made else found)
+        return None if made and found == [Write(made)] else found
+
+    def unrelated(self, reader: Statement, cell: str) -> frozenset[Statement]:
+        """The writes of this field that are plainly to other objects than the one read."""
+        routine, place = reader.node.routine, reader.place
+        if place and len(place.fields) > 1:
+            return self._to_separate_objects(cell)
+        holders = []
+        while place and (found := definition(place.base, routine)) and (place := found.place):
+            holders.append(cell_of(place))
+        return self._to_other_containers(cell, holders[-1]) if len(holders) > 1 else frozenset()
+
+    def _stores(self, cell: str) -> list[Statement]:
+        return [write.statement for write in self.writes.get(("cell", cell), ())]
+
+    def _find_separate_objects(self, cell: str) -> frozenset[Statement]:
+        """A struct that is embedded in another is none of those allocated on their own."""
+        return frozenset(
+            store
+            for store in self._stores(cell)
+            if store.place
+            and len(store.place.fields) == 1
+            and allocation(store.place, store.node.routine)
+        )
+
+    def _find_other_containers(self, cell: str, head: str) -> frozenset[Statement]:
+        """Container macros keep each table's size in one field, and set its head as they do."""
+        owners = {store.node.routine for store in self._stores(head)}
+        writers = {store.node.routine for store in self._stores(cell)}
+        if len(writers) < _CONTAINER_USERS or not writers & owners:
+            return frozenset()
+        return frozenset(store for store in self._stores(cell) if store.node.routine not in owners)
 
     def _replaces(self, write: Write, reader: Statement, local: bool) -> bool:
         statement, routine = write.statement, reader.node.routine

@@ -8,7 +8,7 @@ from coach_plugins.gimple.calls import LibraryCalls
 from coach_plugins.gimple.causes import cause
 from coach_plugins.gimple.flows import Seed, Slot, Slots, Term, gated, stepped
 from coach_plugins.gimple.ir import Address, Operand, Routine, Statement, spelling
-from coach_plugins.gimple.links import Links, allocation, cell_of, stripped
+from coach_plugins.gimple.links import Links, cell_of, stripped
 from coach_plugins.gimple.pointees import Pointees, Write
 from coach_plugins.gimple.spans import ANY, POINTER, ZERO
 from coach_plugins.gimple.zones import Zones
@@ -79,6 +79,8 @@ class Tracer:
                 if found.place.indexes and not deep:
                     for index in found.place.indexes:
                         yield from stepped(self.trace(index, found, False, depth - 1), "mix")
+            elif store := _just_stored(found):
+                yield from self.trace(store.operands[0], store, deep, depth - 1)
             elif pointer and pointer.called == "__errno_location":
                 yield from self._library.errors(found)
             else:
@@ -113,20 +115,12 @@ class Tracer:
 
     def _load(self, reader: Statement, cell: str, deep: bool) -> Iterator[Term]:
         if self._pointees.reaching(reader, cell) is None:
-            embedded = bool(reader.place and len(reader.place.fields) > 1)
-            key = (cell, deep, embedded and self._is_also_allocated(cell))
+            key = (cell, deep, self._pointees.unrelated(reader, cell))
             yield Term(self.slots.get("cell", self._cell, *key, name=cell), reader)
         else:
             yield Term(self.slots.get("local", self._forwarded, reader, cell, deep), reader)
 
-    def _is_also_allocated(self, cell: str) -> bool:
-        return any(
-            _in_new_object(w.statement) for w in self._pointees.writes.get(("cell", cell), ())
-        )
-
     def _forwarded(self, reader: Statement, cell: str, deep: bool) -> Iterator[Term]:
-        if not deep and _in_new_object(reader):
-            yield Term(Seed(ZERO), reader)
         for write in self._pointees.reaching(reader, cell) or ():
             yield from self._write(write, deep)
         if deep:
@@ -135,10 +129,9 @@ class Tracer:
                     yield from self._write(write, False)
                     yield from self._write(write, True)
 
-    def _cell(self, cell: str, deep: bool, embedded: bool) -> Iterator[Term]:
-        """A struct that is `embedded` in another is none of those allocated on their own."""
+    def _cell(self, cell: str, deep: bool, unrelated: Collection[Statement]) -> Iterator[Term]:
         for term in self._written(("cell", cell), deep):
-            if embedded and term.write and _in_new_object(term.write):
+            if term.write in unrelated:
                 continue
             if not (isinstance(term.start, Slot) and term.start.name == cell and term.steps):
                 yield term
@@ -190,6 +183,8 @@ class Tracer:
             # The zero that ends a string says nothing about the string.
             if not (value == 0 and place and place.indexes and not place.fields):
                 terms += self.trace(value, statement, deep)
+        elif index < 0:
+            terms += [] if deep else [Term(Seed(ZERO), statement)]
         elif any(callee in self._zones.roots["read"] for callee in callees):
             if index:
                 terms.append(Term(Seed(ANY, cause(Source.MESSAGE)), statement))
@@ -256,8 +251,15 @@ class Tracer:
         return [(index, from_deep, steps) for (index, from_deep), steps in found.items()]
 
 
-def _in_new_object(access: Statement) -> bool:
-    return bool(access.place and allocation(access.place, access.node.routine))
+def _just_stored(load: Statement) -> Statement | None:
+    """The store in `*out = malloc(n); if (!*out)`."""
+    statements = load.node.statements
+    for before in reversed(statements[: statements.index(load)]):
+        if before.op in ("store", "call"):
+            place = before.place if before.op == "store" else None
+            same = place and load.place and place.base == load.place.base and not place.fields
+            return before if same else None
+    return None
 
 
 def _updated(term: Term) -> Iterator[Term]:

@@ -29,7 +29,9 @@ class Zones:
         #: The functions that run once for each message, on the way to the dispatcher.
         self.receiving = {c.node.routine for r in self.roots["dispatch"] for c in links.callers[r]}
         self._acceptors = acceptors = self._calling(library.ACCEPTORS)
-        self.accepting = links.reachable(acceptors) - links.reachable(self.main, acceptors)
+        after_opening = links.reachable(self.roots["dispatch"], self.roots["opening"])
+        #: What a client makes run once, so that only more clients make it run again.
+        self.once = (self.opening | links.reachable(acceptors)) - after_opening
         self._bits: dict[Node, int] = {}
         self._before = self._order()
 

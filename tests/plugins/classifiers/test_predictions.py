@@ -8,11 +8,11 @@ from coverage_coach.composition import Composition
 from coverage_coach.diagnosis import diagnose
 
 #: The clock counts probes, so that a slow machine changes nothing.
-PROBES_A_SECOND = 1000
+PROBES_A_SECOND, COLD_START = 1000, 10
 
 #: The function, text of the line, the class and subtype, and words of the reason.
 CASES = [
-    ("handle__publish", "Invalid QoS in PUBLISH", "grammar", "field", "qos == 3"),
+    ("handle__subscribe", "sub__add(", "grammar", "field", "message being handled"),
     ("handle__unsubscribe", "property__read_all", "seed", "opening", "handle__connect"),
     ("mosquitto_main_loop", "sub__tree_print", "harness", "signal", "SIGUSR2"),
     ("keepalive__check", "do_disconnect", "harness", "time", "clock"),
@@ -33,7 +33,7 @@ def predict(subject, executor, seconds, corpus=None, extra=lambda case: []):
         return [evidence for _, evidence in given] + extra(case)
 
     def play(scenario, watch):
-        played.append(scenario)
+        played.extend([scenario] * (1 if scenario.launch == start.launch else COLD_START))
         return executor.search(scenario, watch)
 
     baseline = executor.search(start).coverage
@@ -42,7 +42,7 @@ def predict(subject, executor, seconds, corpus=None, extra=lambda case: []):
     ).lines
 
 
-@pytest.mark.parametrize("seconds", [0, 1.5])
+@pytest.mark.parametrize("seconds", [0, 1])
 def test_each_kind_of_cause_is_named(mosquitto, executor, line_of, seconds):
     lines = predict(mosquitto, executor, seconds)
     for function, text, prediction, subtype, words in CASES:
@@ -61,7 +61,7 @@ def test_a_class_is_relative_to_the_corpus(mosquitto, executor, line_of):
 
 def test_probes_alone_tell_four_classes_apart(mosquitto, executor, line_of):
     bare = evolve(mosquitto, program=mosquitto.reader.program(mosquitto.build))
-    lines = predict(bare, executor, 2)
+    lines = predict(bare, executor, 1.2)
     for function, text, prediction in [
         ("handle__pingreq", "send__pingresp", "grammar"),
         ("handle__unsubscribe", "property__read_all", "seed"),
@@ -76,11 +76,11 @@ def test_probes_alone_tell_four_classes_apart(mosquitto, executor, line_of):
 
 def test_another_classifier_can_overrule_the_built_in_ones(mosquitto, executor, line_of):
     def mine(case):
-        applies = "msg->qos == 3" in case.text and case.arm.label == "true"
+        applies = "if(allowed)" in case.text and case.arm.label == "true"
         return [Evidence(BlockerClass.STATE, "mine", 1, "I know better.")] * applies
 
     lines = predict(mosquitto, executor, 0, extra=mine)
-    blocker = lines[line_of("handle__publish", "Invalid QoS in PUBLISH")]
+    blocker = lines[line_of("handle__subscribe", "sub__add(")]
     assert (blocker.prediction, blocker.subtype, blocker.reason) == (
         "state",
         "mine",

@@ -2,26 +2,50 @@
 
 import re
 
+import pytest
 
-def test_planted_guards_are_predicted_closed_and_confirmed(coach, planted_source):
-    source = (planted_source / "src" / "signals.c").read_text().split("\n")
-    marks = {
-        f"src/signals.c:{number}": found[1]
-        for number, text in enumerate(source, 1)
-        if (found := re.search(r"sink\+\+; /\* (\w+):", text))
+#: One of each kind is closed too. The rest are only predicted, which takes no search.
+CLOSED = {
+    "grammar: magic value",
+    "grammar: string",
+    "seed: magic value",
+    "state: counter in a static",
+    "state: set by one packet and read by another",
+    "harness: several clients",
+    "harness: elapsed time",
+    "environment: option in a global",
+    "environment: variable",
+}
+
+
+@pytest.fixture(scope="module")
+def marks(planted_source):
+    return {
+        f"{path.relative_to(planted_source)}:{number}": found[1]
+        for path in planted_source.glob("*/*.c")
+        for number, text in enumerate(path.read_text().split("\n"), 1)
+        if (found := re.search(r"sink\+\+; /\* (.*) \*/", text))
     }
-    assert len(marks) == 10
+
+
+def test_planted_guards_are_predicted_closed_and_confirmed(coach, planted_source, marks):
+    chosen = {place: mark.partition(":")[0] for place, mark in marks.items() if mark in CLOSED}
+    assert (len(marks), len(chosen)) == (49, len(CLOSED))
     before = {path: path.stat().st_mtime_ns for path in planted_source.rglob("*")}
-    regions = [word for place in marks for word in ("--region", place)]
+    regions = [word for place in chosen for word in ("--region", place)]
 
     coach("run", "mosquitto", "--source", planted_source, "--budget", "3m", "--jobs", "1", *regions)
 
     notes = dict(zip(marks, coach.json("explain", *marks), strict=True))
-    assert {place: note["confirmed"] for place, note in notes.items()} == marks
-    assert sum(notes[place]["predicted"] == wanted for place, wanted in marks.items()) >= 9
+    predicted = {mark: notes[place]["predicted"] for place, mark in marks.items()}
+    wrong = {mark: said for mark, said in predicted.items() if not mark.startswith(said)}
+    # Three take probes to tell, and how many of those fit in depends on the machine.
+    assert len(wrong) <= 4, wrong
+    assert "unreachable" not in predicted.values()
+    assert {place: notes[place]["confirmed"] for place in chosen} == chosen
     status = coach.json("status")
     assert status["stop_reason"] == "closed"
-    assert sum(n for row in status["confusion"].values() for n in row.values()) == len(marks)
+    assert sum(n for row in status["confusion"].values() for n in row.values()) == len(chosen)
     decided = {f"{d['file']}:{d['line']}" for d in coach.ledger() if d["outcome"] != "rejected"}
-    assert decided >= marks.keys()
+    assert decided >= chosen.keys()
     assert before == {path: path.stat().st_mtime_ns for path in planted_source.rglob("*")}

@@ -50,7 +50,6 @@ _SHUTDOWN_WAITS = (1, 4, 16, 64)
 _LONGEST_WAIT = 1 << 32
 
 _RUN = Order.RUN
-_DATA, _DATA_OR_END = select.POLLIN, select.POLLIN | select.POLLRDHUP
 
 
 class Crash(Exception):
@@ -155,9 +154,7 @@ class Player:
         pieces: dict[Connection, list[bytes]] = {}
         closed = []
         while events:
-            ending = False
-            for fd, event in events:
-                ending |= event != _DATA
+            for fd, _ in events:
                 connection = self._open[fd]
                 try:
                     data = os.read(fd, _READ_SIZE)
@@ -169,7 +166,7 @@ class Player:
                 else:
                     closed.append(connection)
                     self._drop(connection)
-            events = self._readable.poll(0) if ending or total >= _COULD_HAVE_BLOCKED else []
+            events = self._readable.poll(0)
         replies, step = self.replies, self._step
         for connection, parts in pieces.items():
             data = b"".join(parts)
@@ -218,7 +215,7 @@ class Player:
         """An earlier connection of the same name stays open, out of reach of later steps."""
         connection = Connection(step.connection, end, identity, step.tls, type(step) is Accept)
         self._named[step.connection] = self._open[connection.fd] = connection
-        self._readable.register(connection.fd, _DATA_OR_END)
+        self._readable.register(connection.fd, select.POLLIN)
         if step.tls:
             self._may_have_unsent = True
         if type(step) is Open and step.framing:
@@ -298,7 +295,7 @@ class Player:
         if stalled:
             self._readable.unregister(connection.fd)
         else:
-            self._readable.register(connection.fd, _DATA_OR_END)
+            self._readable.register(connection.fd, select.POLLIN)
         if self._server.running:
             self._turn(Order.STALL if stalled else Order.UNSTALL, connection.identity)
 

@@ -107,6 +107,7 @@ static long obey(const char *verb, char *noun)
         signal(SIGTERM, SIG_IGN);
         for (;;) poll(NULL, 0, -1);
     }
+    for (int i = 0; IS("chatter") && i < atoi(noun); i++) write(client, ".", 1);
     if (IS("crash")) *(volatile int *)number = 1;
     if (IS("overflow")) ((volatile char *)malloc(8))[8] = 1;
     if (IS("quit")) _exit(3);

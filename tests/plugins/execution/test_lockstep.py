@@ -21,6 +21,15 @@ def test_each_answer_comes_within_its_own_step(puppet, play, how):
     assert len({execution.coverage for execution in executions}) == 1
 
 
+def test_more_small_writes_than_tcp_sends_unacknowledged_arrive_in_their_step(play):
+    counts = [1, 1, 1, 12, 40, 1, 200, 30] * 3
+    for _ in range(5):
+        replies = play(*(f"chatter {count}" for count in counts)).replies
+        assert [reply.data for reply in replies if reply.data] == [
+            b"." * count + b"ok\n" for count in counts
+        ]
+
+
 @pytest.mark.parametrize("how", LOOPS)
 def test_time_passes_only_when_the_scenario_says(puppet, play, how):
     before, after = map(int, puppet.said(play("time", Wait(86400), "time", how=how)))

@@ -16,7 +16,7 @@ from coach_plugins.report.scenarios import diagrams, scenarios
 from coach_plugins.report.secrets import Secrets
 from coverage_coach import CampaignReader, Record, Subject
 
-_STYLES = ("base", "overview", "source", "scenario")
+_STYLES = ("base", "parts", "lists", "overview", "map", "source", "scenario")
 #: They share one scope, and the last one starts the page.
 _SCRIPTS = (
     *("dom", "data", "lists", "chart", "map", "overview", "regions"),

@@ -22,6 +22,7 @@ _SECRET_WORDS = (
 _SECRET_NAME = re.compile(_SECRET_WORDS, re.IGNORECASE)
 _FILE_NAME = re.compile(r"(?:file|path|dir)\W*$", re.IGNORECASE)
 _CONFIG_LINE = re.compile(r"^( +[^\s=]+[ =]+)(.*)", re.MULTILINE)
+_QUOTED_OPTION = re.compile(r"(?<=`)(\w+ )([^`\s]+)(?=`)")
 #: A connection string, an address with a login, or a long run of letters and digits.
 _SECRET_VALUE = re.compile(
     rf"(?:{_SECRET_WORDS})\w*[\"']?\s*[=:]|:[^\s/@]+@|(?=[a-z+]*\d)[a-z\d+]{{20}}", re.IGNORECASE
@@ -72,7 +73,12 @@ def shown_settings(launch: Record) -> Iterator[tuple[str, str]]:
 
 def shown_config(text: str) -> str:
     """Prose in which the indented lines are from a config."""
-    return _CONFIG_LINE.sub(lambda line: line[1] + _shown(line[1].strip(), line[2]), text)
+    return _CONFIG_LINE.sub(_shown_option, text)
+
+
+def _shown_option(name_and_value: re.Match[str]) -> str:
+    name, value = name_and_value.groups()
+    return name + _shown(name.strip(), value)
 
 
 def _own_secrets(campaign: CampaignReader, grammar: Grammar) -> Iterator[bytes]:
@@ -117,6 +123,8 @@ class Secrets:
         self._shown_word = cache(self._word)
 
     def scrub(self, text: str) -> str:
+        if "`" in text:
+            text = _QUOTED_OPTION.sub(_shown_option, text)
         if " vs " in text:
             text = _OPERAND.sub(self._operand, text)
         return _WORD.sub(lambda word: self._shown_word(word[0]), text) if self._pieces else text

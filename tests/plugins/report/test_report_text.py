@@ -114,6 +114,7 @@ def test_no_kind_of_secret_gets_into_the_page(altered, unpacked):
         *stored("one", "starting", Scenario(launch, where_they_belong)),
         *stored("two", "kept", Scenario(Launch(), copied_by_the_search)),
         ("UPDATE decisions SET verdict = json_set(verdict, '$.detail', ?)", operands),
+        ("UPDATE blockers SET record = json_set(record, '$.needs', ?)", "`bridge_psk zq17`"),
     )
     parts = unpacked(report)
     assert {"one", "two"} <= parts["diagrams"]["drawn"].keys()

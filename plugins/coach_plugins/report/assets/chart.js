@@ -1,11 +1,15 @@
 // Covered lines over time.
 
 const CHART = { height: 290, left: 48, right: 12, top: 22, bottom: 24 };
-const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 604800];
+const TIME_STEPS = [
+  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 604800,
+];
 
 function plateauWords({ points, stretch }) {
   const late = `${counted(stretch.lines, "more line")} in the last ${duration(points.at(-1)[0] - stretch.start)}`;
-  return stretch.is_plateau ? `A plateau from ${duration(stretch.start)} on: ${late}.` : `No plateau yet: ${late}.`;
+  return stretch.is_plateau
+    ? `A plateau from ${duration(stretch.start)} on: ${late}.`
+    : `No plateau yet: ${late}.`;
 }
 
 function coverageChart({ points, stretch }, total, width) {
@@ -13,7 +17,8 @@ function coverageChart({ points, stretch }, total, width) {
   const end = points.at(-1)[0];
   const x = (seconds) => left + ((width - left - right) * seconds) / end;
   const y = (lines) => height - bottom - ((height - top - bottom) * lines) / total;
-  const steps = (column) => `M${x(0)} ${y(points[0][column])}${points.map((point) => `H${x(point[0])}V${y(point[column])}`).join("")}`;
+  const steps = (column) =>
+    `M${x(0)} ${y(points[0][column])}${points.map((point) => `H${x(point[0])}V${y(point[column])}`).join("")}`;
   const text = (attributes, words) => svg("text", attributes, words);
 
   const levels = [0, 25, 50, 75, 100].map((level) => [
@@ -21,8 +26,12 @@ function coverageChart({ points, stretch }, total, width) {
     text({ x: left - 8, y: y((total * level) / 100) + 4, "text-anchor": "end" }, `${level}%`),
   ]);
   const step = TIME_STEPS.find((each) => x(each) - left >= 70) ?? end;
-  const times = Array.from({ length: Math.floor(end / step) + 1 }, (_, at) => at * step).map((seconds) =>
-    text({ x: x(seconds), y: height - 6, "text-anchor": x(seconds) > width - 30 ? "end" : "middle" }, duration(seconds)),
+  const times = Array.from({ length: Math.floor(end / step) + 1 }, (_, at) => at * step).map(
+    (seconds) =>
+      text(
+        { x: x(seconds), y: height - 6, "text-anchor": x(seconds) > width - 30 ? "end" : "middle" },
+        duration(seconds),
+      ),
   );
   const flat = x(stretch.start);
   const plateau = stretch.is_plateau && [
@@ -46,7 +55,14 @@ function coverageChart({ points, stretch }, total, width) {
   const described = `Covered lines over time. ${plateauWords({ points, stretch })}`;
   return svg(
     "svg",
-    { width, height, role: "img", "aria-label": described, pointermove: read, pointerleave: stopReading },
+    {
+      width,
+      height,
+      role: "img",
+      "aria-label": described,
+      pointermove: read,
+      pointerleave: stopReading,
+    },
     plateau,
     levels,
     times,
@@ -60,14 +76,20 @@ function coverageChart({ points, stretch }, total, width) {
 }
 
 function coverageOverTime({ timeline, status }) {
-  const title = "Coverage over time";
-  if (status.lines.covered === status.lines.baseline) return card(title, nothing("No line has been added to the starting corpus."));
+  if (status.lines.covered === status.lines.baseline) return null;
   const key = (kind, words) => h("li", h(`span.stroke.${kind}`), words);
   const faults = status.lines.covered > status.lines.covered_without_faults;
   return card(
-    title,
+    "Coverage over time",
     h("p.muted", plateauWords(timeline)),
-    drawnToFit(h("div.chart", { style: { height: `${CHART.height}px` } }), (width) => [coverageChart(timeline, status.lines.total, width)]),
-    h("ul.legend", faults && key("all", "with injected faults"), key("clean", "without faults"), key("baseline", "starting corpus")),
+    drawnToFit(h("div.chart", { style: { height: `${CHART.height}px` } }), (width) => [
+      coverageChart(timeline, status.lines.total, width),
+    ]),
+    h(
+      "ul.legend",
+      faults && key("all", "with injected faults"),
+      key("clean", "without faults"),
+      key("baseline", "starting corpus"),
+    ),
   );
 }

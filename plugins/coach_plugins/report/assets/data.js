@@ -50,7 +50,8 @@ class Table {
   }
 }
 
-const tables = (part) => Object.fromEntries(Object.entries(part).map(([name, columns]) => [name, new Table(columns)]));
+const tables = (part) =>
+  Object.fromEntries(Object.entries(part).map(([name, columns]) => [name, new Table(columns)]));
 
 function prepareCode(part) {
   const code = tables(part);
@@ -88,7 +89,9 @@ async function unpack(name) {
   const binary = atob(document.getElementById(`data-${name}`).textContent);
   const bytes = new Uint8Array(binary.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
-  const part = await new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
+  const part = await new Response(
+    new Response(bytes).body.pipeThrough(new DecompressionStream("gzip")),
+  ).json();
   return PREPARATIONS[name]?.(part) ?? part;
 }
 

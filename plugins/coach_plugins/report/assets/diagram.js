@@ -14,7 +14,9 @@ function eventLabel(kind, text, details) {
 /** The positions of the steps that a parent lacks. If most are new, marks would say nothing. */
 function addedSteps(numbers, inherited, events) {
   const unmatched = [...inherited];
-  const steps = [...numbers.keys()].filter((position) => !["reply", "closed"].includes(events[numbers[position]][0]));
+  const steps = [...numbers.keys()].filter(
+    (position) => !["reply", "closed"].includes(events[numbers[position]][0]),
+  );
   const added = steps.filter((position) => {
     const found = unmatched.indexOf(numbers[position]);
     if (found >= 0) unmatched.splice(found, 1);
@@ -38,10 +40,27 @@ function sequenceDiagram(numbers, inherited, events, ending, server) {
     return h(selector, { style: { "--lane": connections.indexOf(connection) } }, spoken, label);
   }
   const rows = numbers.map(row);
-  const lifelines = connections.map((name, lane) => h("div.lifeline", { style: { "--lane": lane }, title: name }, h("span", name)));
-  const outcome = ending && h("li.note.ending", h("p", h("b", capitalised(ending[0])), ending[1] && `: ${ending[1]}`));
+  const lifelines = connections.map((name, lane) =>
+    h("div.lifeline", { style: { "--lane": lane }, title: name }, h("span", name)),
+  );
+  const outcome =
+    ending &&
+    h("li.note.ending", h("p", h("b", capitalised(ending[0])), ending[1] && `: ${ending[1]}`));
   return [
-    h("div.diagram", { style: { "--lanes": connections.length || 1 } }, lifelines, h("div.lifeline.server", h("span", server)), h("ol", rows, outcome)),
-    h("p.muted", "Choose a message for its fields. ", marked.size > 0 && [h("mark", "Marked"), " steps are not in the scenario that it was derived from."]),
+    h(
+      "div.diagram",
+      { style: { "--lanes": connections.length || 1 } },
+      lifelines,
+      h("div.lifeline.server", h("span", server)),
+      h("ol", rows, outcome),
+    ),
+    h(
+      "p.muted",
+      "Choose a message for its fields. ",
+      marked.size > 0 && [
+        h("mark", "Marked"),
+        " steps are not in the scenario that it was derived from.",
+      ],
+    ),
   ];
 }

@@ -40,7 +40,8 @@ const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const share = (part, whole) => `${(100 * part) / (whole || 1)}%`;
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-const joined = (items, separator) => items.filter(Boolean).flatMap((item, at) => (at ? [separator, item] : [item]));
+const joined = (items, separator) =>
+  items.filter(Boolean).flatMap((item, at) => (at ? [separator, item] : [item]));
 
 /** Never 100% while something is missing. */
 function percent(part, whole, digits = 1) {
@@ -62,7 +63,8 @@ function route(view, subject = "", query = {}) {
 const link = (href, ...children) => h("a", { href }, children);
 const placeLink = (place, text = place) => h("a.mono", { href: route("source", place) }, text);
 const scenarioLink = (id) => h("a.mono", { href: route("scenarios", id) }, id);
-const classTag = (name, subtype) => name && h("span.tag", name, subtype && h("span.muted", ` · ${subtype}`));
+const classTag = (name, subtype) =>
+  name && h("span.tag", name, subtype && h("span.muted", ` · ${subtype}`));
 
 /** A plugin's sentence, with its `code` set apart and its FILE:LINE places as links. */
 function prose(text) {
@@ -72,7 +74,8 @@ function prose(text) {
 }
 
 const OUTCOME_SIGNS = { accepted: "✓", rejected: "✕", skipped: "–" };
-const outcomeTag = (outcome) => h(`span.outcome.${outcome}`, `${OUTCOME_SIGNS[outcome]} ${outcome}`);
+const outcomeTag = (outcome) =>
+  h(`span.outcome.${outcome}`, `${OUTCOME_SIGNS[outcome]} ${outcome}`);
 
 /** In the order in which bars show them. The signs tell them apart without colour. */
 const STATES = {
@@ -89,22 +92,49 @@ const totalIn = (counts) => sum(Object.values(counts));
 function stateBar(counts, whole = totalIn(counts)) {
   const states = Object.keys(STATES).filter((state) => counts[state]);
   const words = (state) => `${number(counts[state])} ${STATES[state].label}`;
-  const part = (state) => h(`span.${state}`, { title: words(state), style: { width: share(counts[state], whole) } });
-  return h("div.bar", { role: "img", "aria-label": states.map(words).join(", ") }, states.map(part));
+  const part = (state) =>
+    h(`span.${state}`, { title: words(state), style: { width: share(counts[state], whole) } });
+  return h(
+    "div.bar",
+    { role: "img", "aria-label": states.map(words).join(", ") },
+    states.map(part),
+  );
 }
 
 function legend(counts, withSigns = false) {
   const entry = (state) =>
-    h("li", h(`span.swatch.${state}`, withSigns && STATES[state].sign), h("b", number(counts[state])), STATES[state].label);
-  return h("ul.legend", Object.keys(STATES).filter((state) => counts[state]).map(entry));
+    h(
+      "li",
+      h(`span.swatch.${state}`, withSigns && STATES[state].sign),
+      h("b", number(counts[state])),
+      STATES[state].label,
+    );
+  return h(
+    "ul.legend",
+    Object.keys(STATES)
+      .filter((state) => counts[state])
+      .map(entry),
+  );
 }
 
 function command(words, overview) {
-  const text = h("code", overview.around_command.join(words));
+  const text = h(
+    "code",
+    joined(
+      overview.around_command
+        .join(words)
+        .split(/ (?=--)/)
+        .map((piece) => h("span", piece)),
+      " ",
+    ),
+  );
   async function copy({ target }) {
     getSelection().selectAllChildren(text);
     // Where the clipboard is refused, the command is at least selected.
-    const copied = await navigator.clipboard?.writeText(text.textContent).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(text.textContent).then(
+      () => true,
+      () => false,
+    );
     if (copied) target.textContent = "Copied";
   }
   return h("div.command", text, h("button", { type: "button", click: copy }, "Copy"));
@@ -112,9 +142,15 @@ function command(words, overview) {
 
 /** A heading that starts with # is over numbers, and one that starts with ? goes in narrow windows. */
 function grid(headings, rows) {
-  const classes = headings.map((heading) => `${/^\??#/.test(heading) ? ".number" : ""}${heading[0] === "?" ? ".wide" : ""}`);
+  const classes = headings.map(
+    (heading) => `${/^\??#/.test(heading) ? ".number" : ""}${heading[0] === "?" ? ".wide" : ""}`,
+  );
   const heading = (text, at) => h(`th${classes[at]}`, { scope: "col" }, text.replace(/^[?#]+/, ""));
-  const row = (cells) => h("tr", cells.map((cell, at) => h(`td${classes[at]}`, [cell])));
+  const row = (cells) =>
+    h(
+      "tr",
+      cells.map((cell, at) => h(`td${classes[at]}`, [cell])),
+    );
   return h("table", h("thead", h("tr", headings.map(heading))), h("tbody", rows.map(row)));
 }
 
@@ -132,7 +168,14 @@ function someOf(items, most, draw, container = h("div")) {
     container.focus({ preventScroll: true });
     target.remove();
   }
-  return [container, h("button.more", { type: "button", click: showRest }, `Show ${number(items.length - most)} more`)];
+  return [
+    container,
+    h(
+      "button.more",
+      { type: "button", click: showRest },
+      `Show ${number(items.length - most)} more`,
+    ),
+  ];
 }
 
 /** One word of a shell command. */

@@ -1,6 +1,7 @@
 // Every decision, and the pieces with which other views show one.
 
-const repairOf = ({ repair, about }) => repair && capitalised(about ? `${repair} (${about})` : repair);
+const repairOf = ({ repair, about }) =>
+  repair && capitalised(about ? `${repair} (${about})` : repair);
 
 function verdictWords({ detail, scenario, outcome }) {
   const lead = { accepted: ". Scenario ", rejected: ". Closest candidate ", skipped: " " }[outcome];
@@ -9,7 +10,11 @@ function verdictWords({ detail, scenario, outcome }) {
 
 function decisionItem(decision) {
   const when = h("span.muted", `#${decision.number} · ${duration(decision.seconds)}`);
-  return h("li", h("p.spread", h("span", outcomeTag(decision.outcome), " ", repairOf(decision)), when), h("p.muted", verdictWords(decision)));
+  return h(
+    "li",
+    h("p.spread", h("span", outcomeTag(decision.outcome), " ", repairOf(decision)), when),
+    h("p.muted", verdictWords(decision)),
+  );
 }
 
 async function ledgerView() {
@@ -19,7 +24,18 @@ async function ledgerView() {
     table: ledger,
     rows: ledger.rows().reverse(),
     noun: "decision",
-    searched: ["place", "function", "deficit", "repair", "about", "detail", "scenario", "plugins", "outcome", "prediction"],
+    searched: [
+      "place",
+      "function",
+      "deficit",
+      "repair",
+      "about",
+      "detail",
+      "scenario",
+      "plugins",
+      "outcome",
+      "prediction",
+    ],
     facets: [
       { name: "outcome", column: "outcome" },
       { name: "class", column: "prediction" },
@@ -36,6 +52,11 @@ async function ledgerView() {
       h("small", JSON.parse(decision.plugins).join(", ")),
     ],
   });
-  const about = "Every decision, newest first. Accepted means that the region ran in every replay, and not in the control.";
-  return { title: "Ledger", content: [heading("Ledger", about), list.content], update: list.update };
+  const about =
+    "Every decision, newest first. Accepted means that the region ran in every replay, and not in the control.";
+  return {
+    title: "Ledger",
+    content: [heading("Ledger", about), list.content],
+    update: list.update,
+  };
 }

@@ -18,7 +18,11 @@ function attemptsAt(ledger, place, arms, deficit) {
   const onArm = ledger.where("arm", (arm) => arms.includes(arm));
   const onDeficit = ledger.where("deficit", (id) => id === deficit);
   const here = ledger.where("place", (each) => each === place);
-  return ledger.rows().filter((row) => onArm(row) || onDeficit(row) || (here(row) && ledger.get("kind", row) !== "branch"));
+  return ledger
+    .rows()
+    .filter(
+      (row) => onArm(row) || onDeficit(row) || (here(row) && ledger.get("kind", row) !== "branch"),
+    );
 }
 
 const part = (title, ...children) => h("section", h("h3", title), children);
@@ -39,7 +43,11 @@ function guardOf(arm, data) {
 function causeOf(blocker) {
   const sure = blocker.confidence && blocker.prediction !== "unreachable";
   return [
-    h("p", classTag(blocker.prediction, blocker.subtype), sure && h("span.muted", ` ${percent(blocker.confidence, 1, 0)} confident`)),
+    h(
+      "p",
+      classTag(blocker.prediction, blocker.subtype),
+      sure && h("span.muted", ` ${percent(blocker.confidence, 1, 0)} confident`),
+    ),
     h("p", prose(blocker.reason)),
     blocker.needs && h("p", h("b", "Needs "), prose(blocker.needs)),
   ];
@@ -49,11 +57,25 @@ function evidenceFor(blocker, { guards: { evidence } }) {
   const item = (found) =>
     h(
       "li",
-      h("p.spread", classTag(found.class, found.subtype), h("span.muted", `weight ${found.weight}, from ${found.plugin}`)),
-      h("p", found.reason === blocker.reason ? "The reason above." : prose(found.reason), found.location && [" See ", placeLink(found.location)]),
+      h(
+        "p.spread",
+        classTag(found.class, found.subtype),
+        h("span.muted", `weight ${found.weight}, from ${found.plugin}`),
+      ),
+      h(
+        "p",
+        found.reason === blocker.reason ? "The reason above." : prose(found.reason),
+        found.location && [" See ", placeLink(found.location)],
+      ),
     );
   const rows = evidence.find("blocker", blocker.id);
-  return rows.length > 0 && part("Evidence", someOf(rows, 3, (row) => item(evidence.record(row)), h("ul.entries")));
+  return (
+    rows.length > 0 &&
+    part(
+      "Evidence",
+      someOf(rows, 3, (row) => item(evidence.record(row)), h("ul.entries")),
+    )
+  );
 }
 
 function closingScenario(line, { corpus, overview }) {
@@ -68,7 +90,12 @@ function closingScenario(line, { corpus, overview }) {
 
 function untakenArms(gaps, data) {
   const item = (gap) =>
-    h("li", armWords(gap.arm, data), causeOf(data.code.blockers.first("id", gap.blocker)), gap.payoff > 0 && h("p.muted", `${counted(gap.payoff, "line")} behind it`));
+    h(
+      "li",
+      armWords(gap.arm, data),
+      causeOf(data.code.blockers.first("id", gap.blocker)),
+      gap.payoff > 0 && h("p.muted", `${counted(gap.payoff, "line")} behind it`),
+    );
   return part("Branches not yet taken", someOf(gaps, 3, item, h("ul.entries")));
 }
 
@@ -79,18 +106,49 @@ function lineDetails(row, data) {
   const gap = line.scenario ? undefined : gapIndex.holding.get(row);
   const stuck = gap && gap.arm !== null && gap.arm !== line.arm;
   const untaken = line.scenario ? (gapIndex.untaken.get(row) ?? []) : [];
-  const attempts = blocker ? attemptsAt(ledger, code.place(row), [line.arm, gap?.arm], gap?.deficit).reverse() : [];
-  const tried = someOf(attempts, SHOWN_ATTEMPTS, (each) => decisionItem(ledger.record(each)), h("ul.entries.attempts"));
+  const attempts = blocker
+    ? attemptsAt(ledger, code.place(row), [line.arm, gap?.arm], gap?.deficit).reverse()
+    : [];
+  const tried = someOf(
+    attempts,
+    SHOWN_ATTEMPTS,
+    (each) => decisionItem(ledger.record(each)),
+    h("ul.entries.attempts"),
+  );
   return [
-    h("p.verdict", h(`span.swatch.${line.state}`, STATES[line.state].sign), h("b", capitalised(STATES[line.state].label))),
+    h(
+      "p.verdict",
+      h(`span.swatch.${line.state}`, STATES[line.state].sign),
+      h("b", capitalised(STATES[line.state].label)),
+    ),
     h("p.mono.muted", line.function),
-    blocker && part(line.scenario ? "Why it was not reached before" : "Why it is not reached", causeOf(blocker)),
+    blocker &&
+      part(
+        line.scenario ? "Why it was not reached before" : "Why it is not reached",
+        causeOf(blocker),
+      ),
     line.arm !== null && part("Guard", guardOf(line.arm, data)),
-    stuck && part("Execution gets only as far as", guardOf(gap.arm, data), gap.blocker !== line.blocker && causeOf(code.blockers.first("id", gap.blocker))),
+    stuck &&
+      part(
+        "Execution gets only as far as",
+        guardOf(gap.arm, data),
+        gap.blocker !== line.blocker && causeOf(code.blockers.first("id", gap.blocker)),
+      ),
     line.scenario && closingScenario(line, data),
     untaken.length > 0 && untakenArms(untaken, data),
     blocker && evidenceFor(blocker, data),
-    blocker && part(`Attempts (${number(attempts.length)})`, attempts.length ? tried : h("p.muted", "None was aimed at this line.")),
-    line.state === "open" && part("Work on it", command(`run ${quoted(overview.status.target)} --region ${quoted(code.place(row))}`, overview)),
+    blocker &&
+      part(
+        `Attempts (${number(attempts.length)})`,
+        attempts.length ? tried : h("p.muted", "None was aimed at this line."),
+      ),
+    line.state === "open" &&
+      part(
+        "Work on it",
+        command(
+          `run ${quoted(overview.status.target)} --region ${quoted(code.place(row))}`,
+          overview,
+        ),
+      ),
   ];
 }

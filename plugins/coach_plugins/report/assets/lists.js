@@ -6,7 +6,16 @@ const PAGE_ROWS = 50;
  * `facets` are {name, column, values}, where `values` splits a cell that holds several. The first
  * is shown as buttons and the others as menus. `cells` draws the record of one row.
  */
-function filteredList({ view, table, rows = table.rows(), noun, searched, facets, headings, cells }) {
+function filteredList({
+  view,
+  table,
+  rows = table.rows(),
+  noun,
+  searched,
+  facets,
+  headings,
+  cells,
+}) {
   let state = {};
   const results = h("div.results");
   const summary = h("p.muted", { role: "status" });
@@ -26,7 +35,9 @@ function filteredList({ view, table, rows = table.rows(), noun, searched, facets
   }
 
   function mentions(word) {
-    const tests = searched.map((name) => table.where(name, (text) => text.toLowerCase().includes(word)));
+    const tests = searched.map((name) =>
+      table.where(name, (text) => text.toLowerCase().includes(word)),
+    );
     return (row) => tests.some((test) => test(row));
   }
 
@@ -37,16 +48,23 @@ function filteredList({ view, table, rows = table.rows(), noun, searched, facets
     for (const row of among) perText[cells[row]]++;
     const counts = new Map();
     texts.forEach((text, at) => {
-      for (const value of valuesOf(facet, text)) if (value) counts.set(value, (counts.get(value) ?? 0) + perText[at]);
+      for (const value of valuesOf(facet, text))
+        if (value) counts.set(value, (counts.get(value) ?? 0) + perText[at]);
     });
     return new Map([...counts].sort(([one], [other]) => one.localeCompare(other)));
   }
 
   function matching() {
-    const narrowed = (among, tests) => tests.reduce((left, test) => (test ? left.filter(test) : left), among);
-    const found = narrowed(rows, (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean).map(mentions));
+    const narrowed = (among, tests) =>
+      tests.reduce((left, test) => (test ? left.filter(test) : left), among);
+    const found = narrowed(
+      rows,
+      (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean).map(mentions),
+    );
     const tests = facets.map(
-      (facet) => state[facet.name] && table.where(facet.column, (text) => valuesOf(facet, text).includes(state[facet.name])),
+      (facet) =>
+        state[facet.name] &&
+        table.where(facet.column, (text) => valuesOf(facet, text).includes(state[facet.name])),
     );
     facets.forEach((facet, at) => {
       const among = narrowed(found, tests.with(at, null));
@@ -62,10 +80,21 @@ function filteredList({ view, table, rows = table.rows(), noun, searched, facets
         results.focus({ preventScroll: true });
         scrollTo(0, 0);
       }
-      return h("button", { type: "button", disabled: to < 1 || to > pages || to === page, click: turn }, label);
+      return h(
+        "button",
+        { type: "button", disabled: to < 1 || to > pages || to === page, click: turn },
+        label,
+      );
     }
     const where = h("span.muted", `Page ${number(page)} of ${number(pages)}`);
-    return h("div.pager", button("First", 1), button("Previous", page - 1), where, button("Next", page + 1), button("Last", pages));
+    return h(
+      "div.pager",
+      button("First", 1),
+      button("Previous", page - 1),
+      where,
+      button("Next", page + 1),
+      button("Last", pages),
+    );
   }
 
   function update(_subject, query) {
@@ -74,14 +103,28 @@ function filteredList({ view, table, rows = table.rows(), noun, searched, facets
     const found = matching();
     const pages = Math.ceil(found.length / PAGE_ROWS);
     const page = Math.max(1, Math.min(pages, parseInt(state.page) || 1));
-    const shown = found.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS).map((row) => cells(table.record(row)));
+    const shown = found
+      .slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS)
+      .map((row) => cells(table.record(row)));
     summary.textContent = `${found.length < rows.length ? `${number(found.length)} of ` : ""}${counted(rows.length, noun)}`;
-    const none = nothing(rows.length ? [`No ${noun} matches. `, link(route(view), "Show all")] : `There are no ${noun}s.`);
+    const none = nothing(
+      rows.length
+        ? [`No ${noun} matches. `, link(route(view), "Show all")]
+        : `There are no ${noun}s.`,
+    );
     results.replaceChildren();
-    fill(results, { tabindex: -1 }, [found.length ? grid(headings, shown) : none, pages > 1 && pager(page, pages)]);
+    fill(results, { tabindex: -1 }, [
+      found.length ? grid(headings, shown) : none,
+      pages > 1 && pager(page, pages),
+    ]);
   }
 
-  const filters = h("div.filters", controls[0].element, search, controls.slice(1).map((control) => control.element));
+  const filters = h(
+    "div.filters",
+    controls[0].element,
+    search,
+    controls.slice(1).map((control) => control.element),
+  );
   return { content: [filters, summary, results], update };
 }
 
@@ -91,9 +134,14 @@ function facetButtons(name, choose) {
   function show(counts, chosen, all) {
     for (const [value, count] of [["", all], ...counts]) {
       if (!buttons.has(value)) {
-        buttons.set(value, element.appendChild(h("button", { type: "button", click: () => choose(value) })));
+        buttons.set(
+          value,
+          element.appendChild(h("button", { type: "button", click: () => choose(value) })),
+        );
       }
-      buttons.get(value).replaceChildren(capitalised(value || "all"), " ", h("span.muted", number(count)));
+      buttons
+        .get(value)
+        .replaceChildren(capitalised(value || "all"), " ", h("span.muted", number(count)));
       buttons.get(value).ariaPressed = value === chosen;
     }
   }
@@ -101,11 +149,16 @@ function facetButtons(name, choose) {
 }
 
 function facetMenu(name, choose) {
-  const element = h("select", { "aria-label": capitalised(name), change: () => choose(element.value) });
+  const element = h("select", {
+    "aria-label": capitalised(name),
+    change: () => choose(element.value),
+  });
   function show(counts, chosen) {
     if (chosen && !counts.has(chosen)) counts.set(chosen, 0);
     const offered = [...counts].filter(([value, count]) => count || value === chosen);
-    const options = offered.map(([value, count]) => new Option(`${value} (${number(count)})`, value));
+    const options = offered.map(
+      ([value, count]) => new Option(`${value} (${number(count)})`, value),
+    );
     element.replaceChildren(new Option(`Any ${name}`, ""), ...options);
     element.value = chosen;
   }

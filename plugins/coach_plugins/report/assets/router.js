@@ -6,11 +6,15 @@ let current = { key: null, view: null, entry: null };
 let requests = 0;
 
 function notFound(words) {
-  return { title: "Not found", content: [heading("Not found", words), link(route(""), "Go to the overview")] };
+  return {
+    title: "Not found",
+    content: [heading("Not found", words), link(route(""), "Go to the overview")],
+  };
 }
 
 function parseAddress() {
-  const [, name = "", path = "", search = ""] = location.hash.match(/^#\/([^/?]*)\/?([^?]*)\??(.*)/) ?? [];
+  const [, name = "", path = "", search = ""] =
+    location.hash.match(/^#\/([^/?]*)\/?([^?]*)\??(.*)/) ?? [];
   // Unlike decodeURIComponent, this does not throw on an address that was cut short.
   const subject = new URLSearchParams(`s=${path.replace(/[+&]/g, encodeURIComponent)}`).get("s");
   return { name, subject, query: Object.fromEntries(new URLSearchParams(search)) };
@@ -50,7 +54,8 @@ async function show() {
     main.replaceChildren();
     fill(main, { "data-view": subject ? `one-${name}` : name }, view.content);
     document.title = `${view.title} · ${baseTitle}`;
-    for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === route(name) ? "page" : null;
+    for (const tab of document.querySelectorAll("nav a"))
+      tab.ariaCurrent = tab.hash === route(name) ? "page" : null;
     if (current.view) main.focus({ preventScroll: true });
     current = { key, view };
     scrollTo(0, 0);
@@ -71,9 +76,11 @@ function navigate(address, how) {
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select"))
+    return;
   const search = main.querySelector("input[type=search]");
-  const action = event.key === "/" ? search && (() => search.focus()) : current.view?.keys?.[event.key];
+  const action =
+    event.key === "/" ? search && (() => search.focus()) : current.view?.keys?.[event.key];
   if (!action) return;
   event.preventDefault();
   action();
@@ -81,7 +88,9 @@ function onKey(event) {
 
 function switchTheme() {
   const { style } = document.documentElement;
-  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const dark = style.colorScheme
+    ? style.colorScheme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = dark ? "light" : "dark";
 }
 

@@ -42,7 +42,10 @@ async function filesView() {
       heading("Source", "Each file is sized by its executable lines and coloured by its coverage."),
       h("section.card", fileMap(code)),
       legend(code.totals),
-      h("div.results.files", grid(["File", "?", "?#At the start", "#Now", "#Open", "#Lines"], rows)),
+      h(
+        "div.results.files",
+        grid(["File", "?", "?#At the start", "#Now", "#Open", "#Lines"], rows),
+      ),
     ],
   };
 }
@@ -54,9 +57,16 @@ function listing(file, { code, sources, gapIndex }) {
     if (row === undefined) return h("div.line", text);
     const state = code.lines.get("state", row);
     const partly = code.lines.get("scenario", row) && gapIndex.untaken.has(row);
-    fill(text[1], { title: STATES[state].label, role: "img", "aria-label": STATES[state].label }, [STATES[state].sign]);
+    fill(text[1], { title: STATES[state].label, role: "img", "aria-label": STATES[state].label }, [
+      STATES[state].sign,
+    ]);
     const flag = partly && h("span.partly", { title: "A branch here is not yet taken" }, "branch");
-    return h(`div.line.is-${state}`, { "data-line": index + 1, role: "link", tabindex: -1 }, text, flag);
+    return h(
+      `div.line.is-${state}`,
+      { "data-line": index + 1, role: "link", tabindex: -1 },
+      text,
+      flag,
+    );
   });
   const chunks = [];
   for (let at = 0; at < elements.length; at += CHUNK_LINES) {
@@ -67,14 +77,23 @@ function listing(file, { code, sources, gapIndex }) {
 }
 
 async function fileView(name) {
-  const [overview, code, guards, sources, ledger, corpus] = await load("overview", "code", "guards", "sources", "ledger", "corpus");
+  const [overview, code, guards, sources, ledger, corpus] = await load(
+    "overview",
+    "code",
+    "guards",
+    "sources",
+    "ledger",
+    "corpus",
+  );
   const file = code.files.get(name);
   if (!file) return notFound(`This campaign has no file ${name}.`);
   const data = { overview, code, guards, sources, ledger, corpus, gapIndex: indexGaps(guards) };
   const { elements, chunks } = listing(file, data);
   const executable = [...file.rows.keys()].sort((one, other) => one - other);
   const isOpen = (at) => code.lines.get("state", file.rows.get(at)) === "open";
-  const regionStarts = executable.filter((at, index) => isOpen(at) && !isOpen(executable[index - 1]));
+  const regionStarts = executable.filter(
+    (at, index) => isOpen(at) && !isOpen(executable[index - 1]),
+  );
   let chosen = 0;
 
   const select = (at, how) => at && navigate(route("source", `${name}:${at}`), how);
@@ -92,12 +111,17 @@ async function fileView(name) {
     if (getSelection().isCollapsed) select(target.closest("[data-line]")?.dataset.line, "push");
   }
   function keydown(event) {
-    const move = { ArrowDown: keys.j, ArrowUp: keys.k, Enter: () => (chosen ? panel.focus() : keys.j()) }[event.key];
+    const move = {
+      ArrowDown: keys.j,
+      ArrowUp: keys.k,
+      Enter: () => (chosen ? panel.focus() : keys.j()),
+    }[event.key];
     if (!move) return;
     event.preventDefault();
     move();
   }
-  const button = (label, key, more = {}) => h("button", { type: "button", click: keys[key], ...more }, label);
+  const button = (label, key, more = {}) =>
+    h("button", { type: "button", click: keys[key], ...more }, label);
   const panel = h("aside.panel", { "aria-label": "About the chosen line", tabindex: -1 });
   const hint = [
     h("p", "Choose a line for its guard, evidence and attempts."),
@@ -110,8 +134,15 @@ async function fileView(name) {
     chosen = Number(subject.slice(name.length + 1));
     const element = elements[chosen - 1];
     const row = file.rows.get(chosen);
-    const title = h("div.spread", h("h2.mono", `${name}:${chosen}`), button("✕", "Escape", { "aria-label": "Close" }));
-    const about = row === undefined ? nothing("This line has no code of its own to run.") : lineDetails(row, data);
+    const title = h(
+      "div.spread",
+      h("h2.mono", `${name}:${chosen}`),
+      button("✕", "Escape", { "aria-label": "Close" }),
+    );
+    const about =
+      row === undefined
+        ? nothing("This line has no code of its own to run.")
+        : lineDetails(row, data);
     panel.replaceChildren();
     fill(panel, {}, chosen ? [title, about] : hint).classList.toggle("idle", !chosen);
     panel.scrollTop = 0;
@@ -124,7 +155,9 @@ async function fileView(name) {
   }
 
   const figures = `${percent(coveredIn(file.counts), totalIn(file.counts))} of ${counted(totalIn(file.counts), "executable line")} covered.`;
-  const steps = regionStarts.length > 0 && h("div.choices", button("↑ Previous open", "p"), button("↓ Next open", "n"));
+  const steps =
+    regionStarts.length > 0 &&
+    h("div.choices", button("↑ Previous open", "p"), button("↓ Next open", "n"));
   return {
     title: name,
     keys,
@@ -132,7 +165,15 @@ async function fileView(name) {
     content: [
       heading([h("span.muted", link(route("source"), "Source"), " / "), name], figures),
       h("div.spread", legend(file.counts, true), steps),
-      h("div.annotated", h("div.listing", { tabindex: 0, role: "group", "aria-label": `Source of ${name}`, click, keydown }, chunks), panel),
+      h(
+        "div.annotated",
+        h(
+          "div.listing",
+          { tabindex: 0, role: "group", "aria-label": `Source of ${name}`, click, keydown },
+          chunks,
+        ),
+        panel,
+      ),
     ],
   };
 }

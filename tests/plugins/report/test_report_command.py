@@ -6,11 +6,15 @@ from playwright.sync_api import expect
 from coach_plugins.report.timeline import Point, last_stretch
 
 
-def test_a_run_leaves_the_page_that_the_command_writes(finished, report, tmp_path):
+def test_a_run_leaves_the_page_that_the_command_writes(finished, report, unpacked, tmp_path):
     assert str(report) in finished.summary
     destination = tmp_path / "new folder" / "page.html"
     finished("report", destination)
-    assert destination.read_text() == report.read_text()
+    written, left = unpacked(destination), unpacked(report)
+    # `coach advise` may have refined the advice since the run.
+    assert written["overview"].pop("advice")
+    assert left["overview"].pop("advice")
+    assert written == left
 
 
 def test_it_replaces_an_earlier_report_and_nothing_else(finished, report, tmp_path):

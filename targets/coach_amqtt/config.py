@@ -69,6 +69,7 @@ def read_config(path: Path) -> Launch:
     if not isinstance(config, dict) or not config or not _has_plain_keys(config):
         raise CoachError(f"{path}: an amqtt config is a YAML mapping, such as `listeners: ...`")
     _check_size(config, path)
+    _put_plain_listener_first(config, path)
     options, files = [], list[File]()
     for name, value in _settings(config):
         if isinstance(value, str) and name.endswith("file"):
@@ -78,6 +79,18 @@ def read_config(path: Path) -> Launch:
         bare = isinstance(value, str) and _value(value) == value
         options.append(Option(name, value if bare else json.dumps(value, default=str)))
     return Launch(tuple(options), tuple(files), BASELINE.arguments)
+
+
+def _put_plain_listener_first(config: dict[str, Any], path: Path) -> None:
+    """The baseline's client uses the first. Every other listener inherits from `default`."""
+    match config.get("listeners"):
+        case {"default": dict() as default, **others}:
+            if default.get("ssl") or default.get("type", "tcp") != "tcp":
+                raise CoachError(
+                    f"{path}: the listener `default` must be plain TCP, which the starting corpus "
+                    "speaks; give your TLS or WebSocket listener another name"
+                )
+            config["listeners"] = {"default": default, **others}
 
 
 def _check_size(config: object, path: Path) -> None:

@@ -6,6 +6,7 @@ aedes needs `pip install docs/examples/coach-aedes`. A campaign that is in DIR a
 """
 
 import argparse
+import json
 import resource
 import subprocess
 import sys
@@ -52,7 +53,7 @@ def report(target, folder):
     share = covered / len(lines)
     print(f"  lines on replay: {covered:,} of {len(lines):,}, {share:.1%} (wanted: {wanted:.0%})")
     print(
-        f"  {len(scenarios):,} scenarios, {status['executions']:,} executions: {status['verdicts']}"
+        f"  {len(scenarios):,} scenarios, {status['executions']:,} executions: {json.dumps(status['verdicts'])}"
     )
     for name, chosen in (("all", answers), ("covered", [a for a in answers if a["covered"]])):
         classes = Counter(answer["predicted"] for answer in chosen if answer["predicted"])

@@ -167,6 +167,7 @@ def test_a_users_config_means_the_same_and_brings_its_files(tmp_path, encoding):
         ("listener 1883", "is a YAML mapping"),
         ("", "is a YAML mapping"),
         ("a: &a {b: *a}", "more than the limit"),
+        ("listeners: {default: {type: ws}}", "must be plain TCP"),
         ("certfile: gone.pem", "gone.pem: No such file"),
     ],
 )

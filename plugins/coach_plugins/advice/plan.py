@@ -5,6 +5,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+import structlog
 from attrs import frozen
 
 from coach_plugins.advice.groups import Group
@@ -40,6 +41,7 @@ def stored_groups(survey: Survey) -> list[Group] | None:
 def tuned_groups(survey: Survey) -> list[Group]:
     if groups := stored_groups(survey):
         return groups
+    structlog.get_logger().info("merging configs and replaying seeds")
     with survey.campaign.lab(survey.subject) as lab:
         groups = list(Tuner(survey, lab).groups())
     with suppress(OSError):  # The campaign may be read-only.

@@ -11,11 +11,12 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
 import coverage_coach
-from coverage_coach import Ending, open_campaign
+from coverage_coach import open_campaign
 
 #: The share of lines wanted, and how the names of the files that count begin.
 GOALS = {
@@ -36,6 +37,12 @@ def run(target, folder, budget):
     print(f"  processor time: {sum(after[:2]) - sum(before[:2]):.0f} s")
 
 
+def timed(play, scenarios):
+    list(play(scenarios[:1]))
+    started = time.perf_counter()
+    return list(play(scenarios)), 1000 * (time.perf_counter() - started) / len(scenarios)
+
+
 def report(target, folder):
     wanted, counted = GOALS[target]
     with open_campaign(folder) as campaign:
@@ -46,9 +53,12 @@ def report(target, folder):
         lab = campaign.lab(subject)
     coverage = 0
     with lab:
-        for execution in lab.replay(scenarios):
-            if execution.ending in (Ending.FINISHED, Ending.REFUSED_TO_START):
-                coverage |= execution.coverage
+        _, searching = timed(lab.search, scenarios)
+        executions, replaying = timed(lab.replay, scenarios)
+    for execution in executions:
+        if execution.ending.counts:
+            coverage |= execution.coverage
+    print(f"  one execution: {searching:.1f} ms in the search, {replaying:.1f} ms in a replay")
     covered = sum(any(coverage >> probe & 1 for probe in line.probes) for line in lines)
     share = covered / len(lines)
     print(f"  lines on replay: {covered:,} of {len(lines):,}, {share:.1%} (wanted: {wanted:.0%})")

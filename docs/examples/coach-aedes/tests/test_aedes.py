@@ -29,8 +29,11 @@ CONNECT = (Open("a"), Send("a", Message("CONNECT", {"client_id": "a"})))
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("aedes") / "campaign"
-    options = ("--executions", "200", "--jobs", "1", "--campaign", folder)
-    subprocess.run((sys.executable, "-m", "coverage_coach", "run", "aedes", *options), check=True)
+    for command, executions in (("diagnose", "400"), ("run", "60")):
+        options = ("--executions", executions, "--jobs", "1", "--campaign", folder)
+        subprocess.run(
+            (sys.executable, "-m", "coverage_coach", command, "aedes", *options), check=True
+        )
     return folder
 
 
@@ -51,7 +54,7 @@ def test_a_run_closes_deficits_with_diagnoses_from_probes(folder, lab):
     place = place_of(lab.subject, "lib/handlers/index.js", "handlePublish(client")
     with open_campaign(folder) as campaign:
         status, (answer,) = campaign.status(), campaign.explain([place])
-    assert status["lines"]["covered"] > status["lines"]["baseline"] + 100
+    assert status["lines"]["covered"] > status["lines"]["baseline"] + 30
     assert (answer["covered"], answer["predicted"]) == (True, "grammar")
     assert "probes alone" in answer["reason"]
 

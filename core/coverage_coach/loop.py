@@ -162,7 +162,9 @@ def _start(
     totals = campaign.totals()
     log.info("diagnosing", lines=totals["lines"], branches=totals["branches"])
     if settings.repair:
-        seconds = min(RUN_PROBE_SECONDS, settings.budget * RUN_PROBE_SHARE)
+        # A server that cannot be forked plays far fewer probes in a second.
+        most = RUN_PROBE_SECONDS if subject.build.forkable else DIAGNOSE_PROBE_SECONDS
+        seconds = min(most, settings.budget * RUN_PROBE_SHARE)
     else:
         seconds = min(DIAGNOSE_PROBE_SECONDS, settings.budget / 2)
     diagnosis, executions = workers.call(Diagnose(seconds))

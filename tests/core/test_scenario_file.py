@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -120,3 +121,10 @@ def test_no_wrong_value_anywhere_escapes_as_another_error(wrong):
         except CoachError:
             refused += 1
     assert refused >= 10
+
+
+def test_the_manuals_example_does_what_it_says(executor):
+    page = (Path(__file__).parents[2] / "docs" / "scenarios.md").read_text()
+    scenario = parse(page.partition("```json")[2].partition("```")[0].encode())
+    last = [r.data for r in executor.replay(scenario).replies if r.step == len(scenario.steps) - 1]
+    assert [message.kind for message in GRAMMAR.decode(b"".join(last))] == ["CONNACK", "PUBLISH"]

@@ -65,7 +65,7 @@ class Recogniser:
                 yield client
             elif any(_TLS_RECORD.match(each.stream.data) for each in (flow, back)):
                 yield Unread(flow, "is encrypted with TLS")
-            elif has_start and (flow.receiver.endpoint in servers or self._is_all_known(flow)):
+            elif has_start and (flow.receiver.endpoint in servers or self._passes_for_client(flow)):
                 yield flow
             elif has_start:
                 yield Unread(flow, OTHER_TRAFFIC)
@@ -103,8 +103,11 @@ class Recogniser:
         )
         return flow if is_answered and self._grammar.is_opening(first) else None
 
-    def _is_all_known(self, flow: Flow) -> bool:
+    def _passes_for_client(self, flow: Flow) -> bool:
         """A client that never opens properly, as in a test of just that."""
         data = flow.stream.data
         is_text = data.isascii() and 0 not in data
-        return not is_text and all(map(self.is_well_formed, self._head(flow.stream)))
+        is_on_usual_port = flow.receiver.endpoint[1] == self._grammar.port
+        return not is_text and (
+            is_on_usual_port or all(map(self.is_well_formed, self._head(flow.stream)))
+        )

@@ -225,9 +225,11 @@ def test_without_a_handshake_the_opening_tells_who_the_client_is(read):
 
 def test_clients_that_open_wrongly_are_known_by_their_server(read):
     junk, cut = b"\x00\x01junk", b"\x10\x03\x00\x09M"
-    assert sent(read([*Talk(1).whole(PING), *Talk(2, 80).whole(junk)])) == [PING]
-    assert b"".join(sent(read([*Talk(1).whole(junk), *Talk(2).whole(CONNECT)]))) == junk + CONNECT
-    talk = Talk()
+    assert sent(read([*Talk(1, 81).whole(PING), *Talk(2, 80).whole(junk)])) == [PING]
+    assert b"".join(sent(read(Talk().whole(junk)))) == junk
+    vouched = read([*Talk(1, 80).whole(junk), *Talk(2, 80).whole(CONNECT)])
+    assert b"".join(sent(vouched)) == junk + CONNECT
+    talk = Talk(server=80)
     assert sent(read([*talk.whole(cut), *talk.answer(b"\x20\x02\0\x01")])) == [cut]
 
 

@@ -8,7 +8,7 @@ import structlog
 from attrs import define, field, frozen
 
 from coach_plugins.checking.promises import Promise, Versions
-from coach_plugins.findings.examiner import Examiner
+from coach_plugins.findings.examiner import BATCH, Examiner
 from coach_plugins.findings.faults import injections, with_nth
 from coach_plugins.findings.records import Finding, Kind, Symptom
 from coach_plugins.findings.store import Store
@@ -30,8 +30,6 @@ MOST_HANGS = 3
 RETRIES = 2
 #: A change that adds or removes calls moves the one that a fault was counted to, this far at most.
 NEARBY_CALLS = 12
-#: Scenarios for each worker, which is what a lab hands one at a time.
-BATCH = 32
 
 
 @frozen

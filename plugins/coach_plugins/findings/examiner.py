@@ -22,6 +22,9 @@ from coverage_coach import (
 
 log = structlog.get_logger()
 
+#: What a lab hands a worker at a time, and so the least that keeps each of them busy.
+BATCH = 32
+
 #: Symbols are looked up once here rather than by each report, which takes ten plays' time.
 #: Undefined behaviour and leaks do not end a play, so that one cannot hide the next.
 _QUIET = "symbolize=0:exitcode=0:max_leaks=24"

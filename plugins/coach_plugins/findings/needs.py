@@ -7,6 +7,7 @@ from coverage_coach import (
     Accept,
     Launch,
     Open,
+    Option,
     Reconfigure,
     Restart,
     Scenario,
@@ -18,15 +19,28 @@ from coverage_coach import (
 )
 
 
+#: The search tries values of thousands of characters. The scenario's file has them whole.
+LONGEST_SETTING = 80
+
+
+def _clipped(words: str) -> str:
+    return words if len(words) <= LONGEST_SETTING else f"{words[: LONGEST_SETTING - 3]}..."
+
+
 def launch_in_words(launch: Launch) -> tuple[str, ...]:
     """Without credentials."""
     settings = list(shown_settings(to_data(launch)))
     arguments = " ".join(words for part, words in settings if part == "arguments")
     return (
-        *(words for part, words in settings if part != "arguments"),
+        *(_clipped(words) for part, words in settings if part != "arguments"),
         *(f"the file {file.name}" for file in launch.files),
-        *([f"the arguments {arguments}"] if arguments else []),
+        *([f"the arguments {_clipped(arguments)}"] if arguments else []),
     )
+
+
+def missing_options(launch: Launch, baseline: Launch) -> list[Option]:
+    names = {option.name for option in launch.options}
+    return [option for option in baseline.options if option.name not in names]
 
 
 def _beyond(launch: Launch, baseline: Launch) -> list[str]:
@@ -36,8 +50,7 @@ def _beyond(launch: Launch, baseline: Launch) -> list[str]:
         () if launch.arguments == baseline.arguments else launch.arguments,
         tuple(each for each in launch.variables if each not in baseline.variables),
     )
-    names = {option.name for option in launch.options}
-    missing = (f"no {option.name}" for option in baseline.options if option.name not in names)
+    missing = (f"no {option.name}" for option in missing_options(launch, baseline))
     return [*launch_in_words(added), *missing]
 
 

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from coach_plugins.findings.examiner import Examiner
 from coach_plugins.findings.faults import aimed_at, failed_call, injections
-from coach_plugins.findings.needs import launch_in_words, needs_of
+from coach_plugins.findings.needs import launch_in_words, missing_options, needs_of
 from coach_plugins.findings.records import Finding, Frame, Kind, Symptom
 from coach_plugins.findings.symptoms import Observation, signature
 from coverage_coach import Minimiser, Scenario, scenario_id
@@ -99,7 +99,12 @@ def _minimised(
                 return aimed
         return None
 
-    minimiser = Minimiser(examiner.subject.grammar, examiner.subject.target.baseline())
+    baseline = examiner.subject.target.baseline()
+    # The minimiser only removes, but the lack of a usual option would be told as a need too.
+    for option in reversed(missing_options(scenario.launch, baseline)):
+        launch = evolve(scenario.launch, options=(option, *scenario.launch.options))
+        scenario = witness(evolve(scenario, launch=launch)) or scenario
+    minimiser = Minimiser(examiner.subject.grammar, baseline)
     # Removing one thing often frees another that was tried before it.
     while True:
         smaller = minimiser.minimise(scenario, lambda each: bool(witness(each)), spent)

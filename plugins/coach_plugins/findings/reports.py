@@ -9,13 +9,20 @@ from coach_plugins.findings.records import Kind
 from coverage_coach import Address
 
 _FRAME = re.compile(r"\s+#\d+ 0x[0-9a-f]+ .*?\((?:(.+)\+0x([0-9a-f]+)|<unknown module>)\)")
-_FATAL = re.compile(r"==\d+==ERROR: \w+Sanitizer: (?:attempting )?([\w-]+)")
+_FATAL = re.compile(r"==\d+==ERROR: \w+Sanitizer: (?:attempting (?:to call )?)?([\w-]+)")
 _ACCESS = re.compile(r"(READ|WRITE) of size (\d+) at ")
 _UNDEFINED = re.compile(r"\S+:\d+:\d+: runtime error: (.*)")
 _LEAK = re.compile(r"(Direct|Indirect) leak of (\d+) byte\(s\) in ")
 _MEMORY = re.compile(r"(?:previously )?(freed|allocated) by thread .* here:")
 #: Addresses differ from one play to the next.
 _POINTER = re.compile(r" ?0x[0-9a-f]{6,}")
+#: For the reports whose first word does not say what is wrong.
+_ERRORS = {
+    "SEGV": "SIGSEGV",
+    "FPE": "SIGFPE",
+    "free": "invalid pointer",
+    "malloc_usable_size": "invalid pointer",
+}
 
 
 @define
@@ -50,7 +57,7 @@ def read_reports(log: str) -> Iterator[Report]:
 
 def _opened_by(line: str) -> Report | None:
     if (fatal := _FATAL.match(line)) and "LeakSanitizer" not in line:
-        return Report(Kind.CRASH, {"SEGV": "SIGSEGV", "FPE": "SIGFPE"}.get(fatal[1], fatal[1]))
+        return Report(Kind.CRASH, _ERRORS.get(fatal[1], fatal[1]))
     if undefined := _UNDEFINED.search(line):
         return Report(Kind.UNDEFINED, _POINTER.sub("", undefined[1]))
     if leak := _LEAK.match(line):

@@ -12,7 +12,7 @@ from operator import or_
 import structlog
 from attrs import evolve
 
-from coach_plugins.findings.examiner import Examiner
+from coach_plugins.findings.examiner import BATCH, Examiner
 from coach_plugins.findings.needs import needs_of
 from coach_plugins.findings.records import Finding, Kind, Symptom, urgency
 from coach_plugins.findings.refining import first_account, refine
@@ -27,8 +27,6 @@ log = structlog.get_logger()
 TRIES = 3
 #: Proving a hang means waiting for it, which cannot be cut short. It is not begun with less.
 HANG_SECONDS = 8
-#: Scenarios for each worker between two looks at the clock: what a lab hands one at a time.
-BATCH = 32
 PROGRESS_SECONDS = 10
 
 NOT_REPRODUCED = "it does not happen in a newly started process of the plain build"
@@ -67,12 +65,19 @@ class _Triage:
     def work(self, jobs: int) -> None:
         """In the order of what a user would least like to go without."""
         failures = self._store.failures()
-        for failure in sorted(failures, key=lambda each: each.ending is Ending.TIMED_OUT):
-            self._examine_failure(failure)
+        time_outs = [each for each in failures if each.ending is Ending.TIMED_OUT]
+        # One that ran only what scenarios also run on their way to an end is most likely slow.
+        suspect = [each for each in time_outs if self._coverage(each) & ~self._covered]
+        for failure in (each for each in failures if each.ending is not Ending.TIMED_OUT):
+            self._examine_crash(failure)
+        for failure in suspect:
+            self._examine_time_out(failure)
         seconds = self._campaign.status()["seconds"]
         corpus = sorted(self._corpus(), key=lambda pair: pair[0].injects_fault)
         for start in range(0, len(corpus), BATCH * jobs):
             self._examine_corpus(corpus[start : start + BATCH * jobs], seconds)
+        for failure in (each for each in time_outs if each not in suspect):
+            self._examine_time_out(failure)
         for finding in self._store.findings():
             self._check_time()
             quick = finding.symptom.kind is not Kind.HANG
@@ -90,42 +95,64 @@ class _Triage:
             self._next_progress = now + PROGRESS_SECONDS
             log.info("triage", **{f"{k}s left": n for k, n in self._store.backlog().items()})
 
-    def _examine_failure(self, failure: Failure) -> None:
-        timed_out = failure.ending is Ending.TIMED_OUT
+    def _examine_crash(self, failure: Failure) -> None:
         self._check_time()
-        examiner, scenario = self._examiner, self._campaign.scenario(failure.scenario)
-        hint = self._likely_hang(failure, scenario) if timed_out else None
+        scenario = self._campaign.scenario(failure.scenario)
+        shown, explained = self._under_sanitizers(scenario, failure.seconds)
+        dismissal = ""
+        if not explained:
+            for _ in range(TRIES):
+                (seen,) = self._examiner.plain([scenario])
+                if not seen.execution.ending.counts:
+                    break
+            shown += self._note(scenario, seen, failure.seconds, sanitized=False)
+            dismissal = "" if seen.fatal else seen.dismissal or NOT_REPRODUCED
+        self._store.keep_examination(failure.scenario, shown, dismissal)
+
+    def _examine_time_out(self, failure: Failure) -> None:
+        self._check_time()
+        scenario = self._campaign.scenario(failure.scenario)
+        hint = self._likely_hang(failure, scenario)
         known = hint and self._known(hint)
-        if hint and known and not self._is_better(scenario, hint, known):
+        if hint is None:
+            # A server that feeds itself can go on answering for a minute on the plain build.
+            self._store.keep_examination(failure.scenario, [], SLOW)
+        elif known and not self._is_better(scenario, hint, known):
             self._store.keep_examination(failure.scenario, [known.id])
-            return
-        if timed_out and not self._has_time_for_a_hang():
-            return
-        shown = []
-        if examiner.sanitizers:
-            # A sanitizer names the cause, where the plain build shows one of its many effects.
-            (seen,) = examiner.sanitized([scenario])
-            shown += self._note(scenario, seen, failure.seconds, sanitized=True)
-            if seen.fatal and seen.fatal.kind is Kind.CRASH:
-                self._store.keep_examination(failure.scenario, shown)
+        elif self._has_time_for_a_hang():
+            (seen,) = self._examiner.plain([scenario])
+            if not seen.fatal:
+                self._store.keep_examination(failure.scenario, [], seen.dismissal or SLOW)
                 return
-        for _ in range(1 if timed_out else TRIES):
-            (seen,) = examiner.plain([scenario])
-            if not seen.execution.ending.counts:
-                break
-        if hint and seen.fatal and seen.fatal.kind is hint.kind:
-            seen = evolve(seen, symptoms=(_joined(seen.fatal, hint),))
-        shown += self._note(scenario, seen, failure.seconds, sanitized=False)
-        dismissal = seen.dismissal or (SLOW if timed_out else NOT_REPRODUCED)
-        self._store.keep_examination(failure.scenario, shown, "" if seen.fatal else dismissal)
+            shown, explained = self._under_sanitizers(scenario, failure.seconds)
+            if not explained:
+                if seen.fatal.kind is hint.kind:
+                    seen = evolve(seen, symptoms=(_joined(seen.fatal, hint),))
+                shown += self._note(scenario, seen, failure.seconds, sanitized=False)
+            self._store.keep_examination(failure.scenario, shown)
+
+    def _under_sanitizers(self, scenario: Scenario, seconds: float) -> tuple[list[str], bool]:
+        """The findings that it shows there, and whether a crash is among them.
+
+        A sanitizer names the cause, where the plain build shows one of its many effects.
+        """
+        if not self._examiner.sanitizers:
+            return [], False
+        (seen,) = self._examiner.sanitized([scenario])
+        crashed = seen.fatal is not None and seen.fatal.kind is Kind.CRASH
+        return self._note(scenario, seen, seconds, sanitized=True), crashed
+
+    def _coverage(self, failure: Failure) -> Coverage:
+        stored = self._campaign.execution(failure.execution)
+        return stored.coverage if stored else 0
 
     def _likely_hang(self, failure: Failure, scenario: Scenario) -> Symptom | None:
         """Without a play if it ran a known loop's line, which nothing that finishes has run."""
-        stored = self._campaign.execution(failure.execution)
+        ran = self._coverage(failure)
         for symptom in (finding.symptom for finding in self._findings.values()):
-            if stored and symptom.kind is Kind.HANG and symptom.site:
+            if symptom.kind is Kind.HANG and symptom.site:
                 loop = self._examiner.stacks.probes(symptom.site)
-                if loop & stored.coverage and not loop & self._covered:
+                if loop & ran and not loop & self._covered:
                     return symptom
         return self._examiner.hurried([scenario])[0].fatal
 

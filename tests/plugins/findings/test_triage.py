@@ -139,6 +139,18 @@ def test_a_client_cannot_forge_a_report_through_the_servers_log():
     assert not list(read_reports("New client a.c:1:1: runtime error: forged\nClient left\n"))
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "attempting free on address which was not malloc()-ed: 0x6020000002a4",
+        "attempting to call malloc_usable_size() for pointer which is not owned: 0x6020000002a4",
+    ],
+)
+def test_a_report_that_opens_with_a_sentence_gets_a_name(words):
+    (report,) = read_reports(f"==7==ERROR: AddressSanitizer: {words}\n    #0 0x1  (/server+0x2a)\n")
+    assert (report.error, report.stacks) == ("invalid pointer", {"at": [Address("/server", 42)]})
+
+
 def test_a_launch_is_shown_without_its_credentials():
     launch = Launch((Option("remote_password", "hunter2"), Option("password_file", "users")))
     assert "hunter2" not in str(launch_in_words(launch))

@@ -18,7 +18,6 @@ from coverage_coach import (
     to_data,
 )
 
-
 #: The search tries values of thousands of characters. The scenario's file has them whole.
 LONGEST_SETTING = 80
 

@@ -5,41 +5,30 @@ from collections.abc import Iterator
 from coach_plugins.classifiers.hypotheses import Hypothesis, hypotheses
 from coverage_coach import BlockerClass, Case, Evidence, Origin, Source, hookimpl
 
+_SETTING = "{0.depends_on} {1}{0.writer}"
 #: The subtype, the reason and what is needed. {1} is the origin's name in running text.
 _WORDS = {
-    Source.OPTION: (
-        "config",
-        "{0.value} comes from {1}{0.writer}",
-        "{1} set so that {0.case.goal}",
-    ),
-    Source.FILE: (
-        "file",
-        "{0.value} comes from {1}{0.writer}",
-        "{1} written so that {0.case.goal}",
-    ),
-    Source.FLAG: ("flag", "{0.value} comes from {1}{0.writer}", "{1} given so that {0.case.goal}"),
-    Source.VARIABLE: (
-        "variable",
-        "{0.value} comes from {1}{0.writer}",
-        "{1} set so that {0.case.goal}",
-    ),
+    Source.OPTION: ("config", _SETTING, "{1} set so that {0.case.goal}"),
+    Source.FILE: ("file", _SETTING, "{1} written so that {0.case.goal}"),
+    Source.FLAG: ("flag", _SETTING, "{1} given so that {0.case.goal}"),
+    Source.VARIABLE: ("variable", _SETTING, "{1} set so that {0.case.goal}"),
     Source.RESTART: (
         "restart",
-        "{0.value} comes from state that an earlier process saved{0.writer}",
+        "{0.depends_on} state that an earlier process saved{0.writer}, and each run starts afresh",
         "a restart on saved state for which {0.case.goal}",
     ),
     Source.PEER: (
         "peer",
-        "{0.value} takes a connection that the server itself makes{0.writer}",
+        "{0.depends_on} a connection that the server itself makes{0.writer}",
         "a peer for the server to dial",
     ),
-    Source.TLS: ("tls", "{0.value} takes TLS{0.writer}", "TLS set up so that {0.case.goal}"),
+    Source.TLS: ("tls", "{0.depends_on} TLS{0.writer}", "TLS set up so that {0.case.goal}"),
     Source.MODULE: (
         "module",
-        "{0.value} is up to a loaded module{0.writer}",
+        "{0.depends_on} a loaded module{0.writer}",
         "a module that sees to it that {0.case.goal}",
     ),
-    Source.CALL: ("fault", "{0.case.goal} only when {1} fails{0.writer}", "{1} to fail"),
+    Source.CALL: ("fault", "{0.case.goal} when {1} fails{0.writer}", "{1} to fail"),
 }
 #: With a name, and without.
 _NAMES = {
@@ -67,19 +56,26 @@ def coach_classify(case: Case) -> Iterator[Evidence]:
         name = named.format(origin.name) if origin.name else nameless
         subtype, *phrases = _WORDS[origin.source]
         reason, needs = (each.format(found, name) for each in phrases)
+        if origin.source in _NAMES and origin.source is not Source.CALL and origin.name:
+            had = origin.name in _given(case)
+            reason += f", which the baseline launch {'sets otherwise' if had else 'does not set'}"
         if origin.source is Source.OPTION and (facility := _facility(case, origin)):
             subtype, needs = _WORDS[facility][0], f"{_FACILITIES[facility]}, with {needs}"
         yield found.evidence(BlockerClass.ENVIRONMENT, subtype, reason, needs)
 
 
+def _given(case: Case) -> set[str]:
+    launch = case.subject.target.baseline()
+    return {*(option.name for option in launch.options), *launch.arguments, *dict(launch.variables)}
+
+
 def _by_leaving_out(case: Case) -> Iterator[Evidence]:
     """The default takes this arm, but the baseline launch may have a setting that does not."""
-    launch, arms = case.subject.target.baseline(), case.subject.program.arms
-    given = {option.name for option in launch.options} | set(launch.arguments)
+    arms, given = case.subject.program.arms, _given(case)
     for origin in (origin for arm in case.guard.arms for origin in arms[arm].origins):
         if origin.source in (Source.OPTION, Source.FLAG) and origin.name in given:
             found, name = Hypothesis(case, origin), _NAMES[origin.source][0].format(origin.name)
-            reason = f"{found.value} is set by {name}{found.writer}, which the baseline launch has"
+            reason = f"{found.depends_on} {name}{found.writer}, which the baseline launch has"
             subtype = _WORDS[origin.source][0]
             yield found.evidence(
                 BlockerClass.ENVIRONMENT, subtype, reason, f"a launch without {name}"

@@ -12,6 +12,7 @@ def coach_classify(case: Case) -> Iterator[Evidence]:
         yield found.evidence(
             BlockerClass.GRAMMAR,
             "field",
-            f"{found.value} comes from the message being handled{found.writer}",
+            f"{found.depends_on} the message being handled{found.writer}, "
+            "and the corpus has none that fits",
             f"a message for which {case.goal}",
         )

@@ -9,7 +9,7 @@ from coverage_coach import BlockerClass, Case, Evidence, Source, hookimpl
 _WORDS = {
     Source.OTHER_CLIENT: (
         "clients",
-        "{0.value} is left behind by another connection{0.writer}, and the harness opens only one",
+        "{0.depends_on} other connections{0.writer}, and the harness opens only one",
         "another client or a reconnection, after which {0.case.goal}",
     ),
     Source.CLOCK: (
@@ -19,7 +19,7 @@ _WORDS = {
     ),
     Source.SIGNAL: (
         "signal",
-        "{0.value} is set on {1}{0.writer}, which the harness never sends",
+        "{0.depends_on} {1}{0.writer}, which the harness never sends",
         "{1}",
     ),
     Source.SOCKET: (

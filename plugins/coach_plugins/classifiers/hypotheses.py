@@ -47,12 +47,14 @@ class Hypothesis:
     origin: Origin
 
     @property
-    def value(self) -> str:
-        """What the guard reads, as the subject of a sentence."""
+    def depends_on(self) -> str:
+        """The start of a sentence that goes on to name the source."""
         case, through = self.case, self.origin.through
         if not case.guard.arms:
-            return f"whether {case.function} is called"
-        return f"`{through}`" if through and through in case.test else f"the outcome of {case.test}"
+            return f"whether {case.function} is called depends on"
+        if through and through in case.test:
+            return f"`{through}` comes from"
+        return f"{case.test} depends on"
 
     @property
     def writer(self) -> str:
@@ -69,10 +71,11 @@ class Hypothesis:
         if written and written.rung > rung.rung:
             # An origin is only as easy as the write behind it.
             rung, subtype, needs = written, "", f"{ADDED[written]}, so that {case.goal}"
-            reason = f"{self.value} is set by code{self.writer} that ran only with {ADDED[rung]}"
+            reason = f"{self.depends_on} code{self.writer} that probes ran only with {ADDED[rung]}"
         if probe and self._is_borne_out(probe, rung, subtype):
             weight = BORNE_OUT + self.origin.weight / 100
-            needs += f" (a probe did it with {probe.summary})"
+            if probe.summary != needs:
+                needs += f" (a probe did it with {probe.summary})"
         elif rung is BlockerClass.ENVIRONMENT:
             weight = self._weight_of_a_launch()
         elif probe or _has_run(self.origin, case):

@@ -9,7 +9,7 @@ from coverage_coach import BlockerClass, Case, Evidence, Source, hookimpl
 @hookimpl
 def coach_classify(case: Case) -> Iterator[Evidence]:
     for found in hypotheses(case, [Source.OPENING]):
-        origin, reason = found.origin, f"{found.value} is settled by the opening{found.writer}"
+        origin, reason = found.origin, f"{found.depends_on} the opening{found.writer}"
         if origin.exact and origin.line is not None and case.in_baseline(origin.line):
             yield found.evidence(
                 BlockerClass.GRAMMAR,
@@ -19,4 +19,6 @@ def coach_classify(case: Case) -> Iterator[Evidence]:
             )
         else:
             needs = f"an opening for which {case.goal}"
-            yield found.evidence(BlockerClass.SEED, "opening", reason, needs)
+            yield found.evidence(
+                BlockerClass.SEED, "opening", f"{reason}, and the corpus has none that fits", needs
+            )

@@ -12,6 +12,6 @@ def coach_classify(case: Case) -> Iterator[Evidence]:
         yield found.evidence(
             BlockerClass.STATE,
             "history",
-            f"{found.value} is left behind by earlier messages{found.writer}",
+            f"{found.depends_on} what earlier messages leave behind{found.writer}",
             f"earlier messages, after which {case.goal}",
         )

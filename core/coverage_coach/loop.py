@@ -28,7 +28,7 @@ from coverage_coach.settings import Settings
 from coverage_coach.workers import Workers
 
 #: Probes sharpen predictions. A run leaves nearly all of its time to repairs.
-DIAGNOSE_PROBE_SECONDS, RUN_PROBE_SECONDS, RUN_PROBE_SHARE = 20.0, 2.0, 0.05
+DIAGNOSE_PROBE_SECONDS, RUN_PROBE_SECONDS, RUN_PROBE_SHARE = 28.0, 2.0, 0.05
 #: Kept back from the budget for what plugins do at the end, such as writing the report.
 FINISHING_SECONDS, FINISHING_SHARE = 3.0, 0.03
 #: Kept back as well for replaying the corpus under sanitizers, which are slow.

@@ -14,10 +14,10 @@ from attrs import evolve
 
 from coach_plugins.findings.examiner import BATCH, Examiner
 from coach_plugins.findings.needs import needs_of
+from coach_plugins.findings.provoking import provocations
 from coach_plugins.findings.records import Finding, Kind, Symptom, urgency
 from coach_plugins.findings.refining import first_account, refine
 from coach_plugins.findings.store import Failure, Store
-from coach_plugins.findings.stretching import stretched
 from coach_plugins.findings.symptoms import SLOW, Observation
 from coverage_coach import CampaignReader, Coverage, Ending, Entry, Scenario, Subject
 
@@ -179,7 +179,7 @@ class _Triage:
             self._check_time()
             plays.append((entry.id, entry.scenario))
             if added and not entry.injects_fault and "address" in examiner.sanitizers:
-                plays.append((entry.id, stretched(examiner.lab, entry.scenario, added)))
+                plays += ((entry.id, s) for s in provocations(examiner.lab, entry.scenario, added))
         plays = list(dict.fromkeys(plays))
         shown: dict[str, list[str]] = {identity: [] for identity, _ in plays}
         observations = examiner.sanitized([scenario for _, scenario in plays])

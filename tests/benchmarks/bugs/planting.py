@@ -1,0 +1,56 @@
+"""Copies of the pinned broker, with edits."""
+
+import tarfile
+from pathlib import Path
+
+from coach_mosquitto.source import pinned_release
+
+
+def _call(function, parameter, argument):
+    return f"{{ void {function}(struct {parameter} *); {function}({argument}); }}\n"
+
+
+#: The file, the text before which something goes, and what goes there.
+BUGS = (
+    (
+        "src/handle_publish.c",
+        "/* Check for topic access */",
+        _call("planted_overflow", "mosquitto_msg_store", "msg")
+        + _call("planted_use_after_free", "mosquitto", "context"),
+    ),
+    (
+        "src/handle_subscribe.c",
+        "allowed = true;",
+        _call("planted_remember", "mosquitto", "context"),
+    ),
+    (
+        "lib/handle_ping.c",
+        "return send__pingresp(",
+        _call("planted_endless_loop", "mosquitto", "mosq"),
+    ),
+    (
+        "src/conf.c",
+        '}else if(!strcmp(token, "pid_file")){',
+        '}else if(!strcmp(token, "planted_retries")){\nextern int planted_retries;\n'
+        'if(conf__parse_int(&token, "planted_retries", &planted_retries, saveptr)) return 1;\n',
+    ),
+)
+
+
+def unpack(folder):
+    with tarfile.open(pinned_release()) as archive:
+        archive.extractall(folder, filter="data")
+    (root,) = folder.iterdir()
+    return root
+
+
+def with_bugs(folder):
+    root = unpack(folder)
+    for name, anchor, added in BUGS:
+        before, found, after = (root / name).read_text().rpartition(anchor)
+        assert found, name
+        (root / name).write_text(before + added + anchor + after)
+    host = root / "src" / "signals.c"
+    bugs = Path(__file__).with_name("bugs.c").read_text()
+    host.write_text('#include "config.h"\n' + bugs + host.read_text())
+    return root

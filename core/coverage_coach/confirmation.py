@@ -19,7 +19,7 @@ from coverage_coach.scenario import Scenario
 from coverage_coach.workshop import Workshop
 
 #: Candidates for each rung. The search is shared, so each further line adds only a little.
-CANDIDATES_AT_LEAST, CANDIDATES_PER_LINE, CANDIDATES_AT_MOST = 2000, 500, 12_000
+CANDIDATES_AT_LEAST, CANDIDATES_PER_LINE, CANDIDATES_AT_MOST = 2000, 700, 15_000
 
 _RUNGS = (BlockerClass.GRAMMAR, BlockerClass.SEED, BlockerClass.STATE, BlockerClass.HARNESS)
 
@@ -89,10 +89,10 @@ class _Descent:
             return
         shop = self.shop
         left = min(CANDIDATES_AT_MOST, CANDIDATES_AT_LEAST + CANDIDATES_PER_LINE * len(above))
-        probes = [probe for deficit in above for probe in deficit.probes]
-        wanted: Coverage = coverage_of(probes)
+        regions = [deficit.probes for deficit in above]
+        wanted: Coverage = coverage_of(probe for probes in regions for probe in probes)
         intervention = Intervention(
-            Repair.LOWER, above[0].id, details={"rung": rung.value, "probes": probes}
+            Repair.LOWER, above[0].id, details={"rung": rung.value, "regions": regions}
         )
         offer = shop.build(intervention, above[0], wanted, f"{self.task.seed}/{rung}")
         if offer is None:

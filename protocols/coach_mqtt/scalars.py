@@ -248,6 +248,8 @@ class Text(Shape):
         self.maximum = MAX_STRING if prefixed else data.MAX_BYTES
         self.telling = (*telling, "", data.filler(MAX_STRING))
         self.bad = BAD_TEXT if syntax else ()
+        texts = (each for each in usual if type(each) is str)
+        self._parents = sorted({t[: slash.end()] for t in texts for slash in re.finditer("/", t)})
 
     def content(self, value: Value, writer: Writer | None = None) -> bytes:
         if type(value) is dict and "echo" in value:
@@ -293,6 +295,8 @@ class Text(Shape):
 
     def mutate(self, value: Value, rng: Random, hints: Hints) -> Value:
         roll = rng.random()
+        if roll < 0.1 and (moved := self._moved(value)):
+            return rng.choice(moved)
         if roll < 0.5:
             return rng.choice(self.usual)
         if roll < 0.7 and hints.words:
@@ -315,7 +319,14 @@ class Text(Shape):
         return [data.from_bytes(joined) for joined in (word, word + content, content + word)]
 
     def variants(self, value: Value) -> Iterable[Value]:
-        return (*self.usual, *self.telling)
+        return (*self.usual, *self.telling, *self._moved(value))
+
+    def _moved(self, value: Value) -> list[Value]:
+        """The same topic levels, with or without the first, under each parent of a usual one."""
+        if type(value) is not str or len(value) > EDITED_BYTES:
+            return []
+        tails = dict.fromkeys((value, value.split("/", 1)[-1]))
+        return [parent + tail for parent in self._parents for tail in tails]
 
     def hinted(self, value: Value, hints: Hints) -> Iterator[Value]:
         for word in hints.words:

@@ -45,14 +45,14 @@ def witness(folder, seconds):
 
     for rung in RUNGS[:-1]:
         above = [line for line in lines if (low := lowest(line)) and low.rung > rung.rung]
-        search_on(shop, rung, [line.probes[0] for line in above], reached, seconds / 4)
+        search_on(shop, rung, [line.probes for line in above], reached, seconds / 4)
     shop.close()
     return {str(line): lowest(line) for line in lines if lowest(line)}
 
 
-def search_on(shop, rung, probes, reached, seconds):
+def search_on(shop, rung, regions, reached, seconds):
     deficit = DeficitMaker(shop.subject).for_line(0)
-    plan = Intervention(Repair.LOWER, deficit.id, details={"rung": rung.value, "probes": probes})
+    plan = Intervention(Repair.LOWER, deficit.id, details={"rung": rung.value, "regions": regions})
     _, candidates = shop.build(plan, deficit, -1, rung.value)
     deadline = time.monotonic() + seconds
     for candidate, execution in play_all(shop, candidates):

@@ -1,8 +1,9 @@
 """Looks for a way to the same lines on a lower rung, so that a confirmed class is the lowest."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
 
-from attrs import evolve
+from attrs import define, evolve
 
 from coach_plugins.builders.editing import connection_names, over, send_at, sends, with_message
 from coach_plugins.builders.moves import messages as message_moves
@@ -33,7 +34,10 @@ from coverage_coach import (
 )
 
 #: Stored scenarios to bring down to the rung, for each line.
-WITNESSES_PER_LINE = 6
+WITNESSES_PER_LINE, STARTS_PER_LINE = 6, 40
+#: Where one packet has to do, it pays to go through its fields before changing it at random.
+_ONE_PACKET = (BlockerClass.GRAMMAR, BlockerClass.SEED)
+SWEPT_STARTS, SWEEP_PER_LINE = 4, 400
 
 _ONE_MESSAGE = mixture({Repair.SET_FIELD: 6, Repair.MALFORM: 1})
 _MOVES: dict[BlockerClass, Moves] = {
@@ -53,60 +57,95 @@ _MOVES: dict[BlockerClass, Moves] = {
 def coach_build(intervention: Intervention, bench: Bench) -> Candidates | None:
     if intervention.kind != Repair.LOWER:
         return None
-    rung, probes = intervention.details["rung"], intervention.details["probes"]
-    assert isinstance(rung, str) and isinstance(probes, list)
-    return _search(Site(evolve(intervention, aimed=False), bench), BlockerClass(rung), probes)
+    rung, regions = intervention.details["rung"], intervention.details["regions"]
+    assert isinstance(rung, str) and isinstance(regions, list)
+    return _search(Site(evolve(intervention, aimed=False), bench), BlockerClass(rung), regions)
 
 
-def _search(site: Site, rung: BlockerClass, probes: Sequence[int]) -> Candidates:
-    """Coverage-guided within the rung, favouring what runs the functions of the wanted lines."""
-    program, wanted = site.program, set(probes)
-    functions = {line.function for line in program.lines if wanted.intersection(line.probes)}
-    nearby: Coverage = coverage_of(
-        probe for block in program.blocks if block.function in functions for probe in block.probes
+@define(eq=False)
+class _Quarry:
+    """One wanted line."""
+
+    region: Coverage
+    #: Its whole function.
+    nearby: Coverage
+    words: list[bytes]
+    #: Its witnesses, brought down to the rung, and whatever else gets far in its function.
+    leads: list[Lead]
+    seen: Coverage = 0
+
+
+def _quarry(site: Site, rung: BlockerClass, probes: Sequence[int]) -> _Quarry:
+    region = coverage_of(probes)
+    function = next(line.function for line in site.program.lines if probes[0] in line.probes)
+    lines = (site.program.lines[line] for line in site.index.lines_of[function])
+    found = site.bench.witnesses(region)
+    drawn = [site.pick(found) for _ in range(WITNESSES_PER_LINE) if found]
+    entries = sorted(drawn, key=lambda entry: site.bench.ladder.rung(entry.scenario).rung)
+    starts = {
+        scenario: Lead(scenario, entry)
+        for entry in dict.fromkeys(entries)
+        for scenario in _brought_down(site, entry.scenario, rung)
+    }
+    return _Quarry(
+        region,
+        coverage_of(probe for line in lines for probe in line.probes),
+        [word for guard in site.index.guards_of.get(function, ()) for word in guard.strings],
+        list(starts.values())[:STARTS_PER_LINE],
     )
-    own = [
-        word
-        for f in functions
-        for guard in site.index.guards_of.get(f, ())
-        for word in guard.strings
-    ]
-    leads: list[Lead] = []
-    near_leads: list[Lead] = []
+
+
+def _search(site: Site, rung: BlockerClass, regions: Sequence[Sequence[int]]) -> Candidates:
+    """Coverage-guided within the rung, with a turn for each line that is still wanted."""
+    rng = site.rng
+    quarries = [_quarry(site, rung, probes) for probes in regions]
+    anywhere: list[Lead] = []
     seen = 0
 
     def play(lead: Lead) -> Candidates:
         nonlocal seen
         execution = yield Candidate(lead.scenario, lead.entry)
-        if execution.ending.counts and (new := execution.coverage & ~seen):
-            seen |= new
-            (near_leads if new & nearby else leads).append(evolve(lead, execution=execution))
+        coverage = execution.coverage if execution.ending.counts else 0
+        if coverage & ~seen:
+            seen |= coverage
+            anywhere.append(lead := evolve(lead, execution=execution))
+            for each in quarries:
+                if new := coverage & each.nearby & ~each.seen:
+                    each.seen |= new
+                    each.leads.append(lead)
+            quarries[:] = [each for each in quarries if not coverage & each.region]
 
-    starts: dict[Scenario, Lead] = {}
-    for probe in probes:
-        if found := site.bench.witnesses(1 << probe):
-            for entry in dict.fromkeys(site.pick(found) for _ in range(WITNESSES_PER_LINE)):
-                starts |= {
-                    each: Lead(each, entry) for each in _brought_down(site, entry.scenario, rung)
-                }
+    starts = {lead.scenario: lead for quarry in quarries for lead in quarry.leads}
     for lead in (*starts.values(), *(Lead(each) for each in _plain_starts(site, rung))):
         yield from play(lead)
-    while True:
-        site.hints = Hints(
-            [
-                *site.rng.sample(own, min(4, len(own))),
-                *site.rng.choices(site.index.words or [b""], k=3),
-            ]
-        )
-        pools = [pool for pool in (near_leads, near_leads, leads, list(starts.values())) if pool]
-        if not pools:
-            return
-        lead = site.rng.choice(site.rng.choice(pools))
+    for quarry in list(quarries) if rung in _ONE_PACKET else ():
+        for lead in islice(_sweep(site, quarry, rung), SWEEP_PER_LINE):
+            if quarry in quarries:
+                yield from play(lead)
+    while quarries and anywhere:
+        quarry = rng.choice(quarries)
+        own = rng.sample(quarry.words, min(4, len(quarry.words)))
+        site.hints = Hints([*own, *rng.choices(site.index.words or [b""], k=3)])
+        lead = rng.choice(quarry.leads if quarry.leads and site.chance(0.8) else anywhere)
         for _ in range(8):
             changed = _change(site, lead, rung)
             while site.chance(0.4):
                 changed = _change(site, changed, rung)
             yield from play(changed)
+
+
+def _sweep(site: Site, quarry: _Quarry, rung: BlockerClass) -> Iterator[Lead]:
+    """Each field in turn of the last message of its first few leads."""
+    sweeps = []
+    for lead in quarry.leads[:SWEPT_STARTS]:
+        # On the lowest rung the opening must stay as it is.
+        for at in sends(lead.scenario)[rung is BlockerClass.GRAMMAR :][-1:]:
+            variants = site.grammar.variants(
+                send_at(lead.scenario, at).message, Hints(quarry.words)
+            )
+            sweeps.append([(lead, at, message) for message in islice(variants, SWEEP_PER_LINE)])
+    for lead, at, message in filter(None, chain(*zip_longest(*sweeps))):
+        yield evolve(lead, scenario=with_message(site, lead.scenario, at, message))
 
 
 def _change(site: Site, lead: Lead, rung: BlockerClass) -> Lead:
@@ -156,5 +195,5 @@ def _brought_down(site: Site, scenario: Scenario, rung: BlockerClass) -> Iterato
             for name in connection_names(rest):
                 yield after(opening, [step for step in rest if step.connection == name])
         elif rung is BlockerClass.SEED or opening in site.bench.ladder.openings:
+            yield from (after(opening, [evolve(step, times=1)]) for step in reversed(rest))
             yield after(opening, ())
-            yield from (after(opening, [evolve(step, times=1)]) for step in said)

@@ -20,6 +20,8 @@ PATIENCE = 40
 MAX_TRIES = 12
 #: A builder that ran out of candidates gets another turn only much later, with a new corpus.
 EXHAUSTED_COUNTS_AS = 4
+#: Plans of this weight are judged apart, so that many long shots of one kind cannot bury them.
+CONFIDENT = 0.75
 
 
 @define(eq=False)
@@ -80,7 +82,7 @@ def _key(intervention: Intervention) -> Hashable:
 
 @define
 class _Line:
-    """A line of work: one kind of intervention on one kind of blocker, first tries or retries."""
+    """A line of work: one kind of intervention, on one kind of blocker, at one stage."""
 
     queue: list[tuple[float, int, Item]] = field(factory=list)
     returns: Yield = field(factory=Yield)
@@ -100,7 +102,7 @@ class Agenda:
         self._is_done = is_done
         self._follow_yield = follow_yield
         self._progress: defaultdict[Hashable, _Progress] = defaultdict(_Progress)
-        self._lines: defaultdict[tuple[str, str, bool], _Line] = defaultdict(_Line)
+        self._lines: defaultdict[tuple[str, str, object], _Line] = defaultdict(_Line)
         self._hits, self._misses = Counter[Hashable](), Counter[Hashable]()
         self._unserved = set(subject.cannot)
         self._order = itertools.count()
@@ -160,7 +162,8 @@ class Agenda:
         if not item.queued and item.tries < MAX_TRIES and kind not in self._unserved:
             item.queued = True
             blocker = item.prospect.blocker
-            line = self._lines[kind, blocker.subtype or blocker.prediction, bool(item.tries)]
+            stage = "retry" if item.tries else item.intervention.weight >= CONFIDENT
+            line = self._lines[kind, blocker.subtype or blocker.prediction, stage]
             heapq.heappush(line.queue, (-self._score(item), next(self._order), item))
 
     def _score(self, item: Item) -> float:

@@ -10,8 +10,9 @@ from structlog.typing import FilteringBoundLogger
 
 from coverage_coach.attempt import Find, failure_place
 from coverage_coach.campaign import Campaign
+from coverage_coach.case import Case
 from coverage_coach.corpus import MAX_NAMED
-from coverage_coach.diagnosis import Case, Diagnosis, diagnose
+from coverage_coach.diagnosis import Diagnosis, diagnose
 from coverage_coach.errors import CoachError
 from coverage_coach.execution import Ending, Execution
 from coverage_coach.inputs import Input, MeasuredInput, Reach

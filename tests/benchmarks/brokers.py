@@ -62,9 +62,8 @@ def report(target, folder):
     covered = sum(any(coverage >> probe & 1 for probe in line.probes) for line in lines)
     share = covered / len(lines)
     print(f"  lines on replay: {covered:,} of {len(lines):,}, {share:.1%} (wanted: {wanted:.0%})")
-    print(
-        f"  {len(scenarios):,} scenarios, {status['executions']:,} executions: {json.dumps(status['verdicts'])}"
-    )
+    verdicts = json.dumps(status["verdicts"])
+    print(f"  {len(scenarios):,} scenarios, {status['executions']:,} executions: {verdicts}")
     for name, chosen in (("all", answers), ("covered", [a for a in answers if a["covered"]])):
         classes = Counter(answer["predicted"] for answer in chosen if answer["predicted"])
         print(f"  predicted, {name} lines: {dict(classes.most_common())}")

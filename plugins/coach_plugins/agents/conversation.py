@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -89,7 +89,8 @@ class _Conversation:
         self._written = self._tokens = 0
 
     def _offer(self, tool: Callable[..., object]) -> None:
-        adapter = self._tools[tool.__name__] = TypeAdapter(tool)
+        # pydantic validates a function's arguments too, though its annotations do not say so.
+        adapter = self._tools[tool.__name__] = TypeAdapter[Any](cast(Any, tool))
         described = {
             "name": tool.__name__,
             "description": inspect.getdoc(tool),

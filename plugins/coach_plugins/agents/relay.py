@@ -26,7 +26,7 @@ class Relay:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 env={k: v for k, v in os.environ.items() if not k.startswith(_WITHHELD)},
                 # Ctrl-C is for the run, which then ends the conversation.

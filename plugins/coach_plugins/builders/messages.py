@@ -19,9 +19,11 @@ from coverage_coach import (
     Candidate,
     Candidates,
     Intervention,
+    Message,
     Repair,
     Scenario,
     Send,
+    Source,
     hookimpl,
 )
 
@@ -64,7 +66,11 @@ def _sweep(site: Site, lead: Lead, at: int) -> Iterator[Scenario]:
     grammar, scenario = site.grammar, lead.scenario
     step = send_at(scenario, at)
     opening = open_connections(site, scenario.steps[: at + 1]).get(step.connection)
-    match site.intervention.kind:
+    kind = site.intervention.kind
+    # The guard reads any message, but so far only an opening has come to it.
+    if kind == Repair.SET_FIELD and step.message is opening and _reads_any_message(site):
+        yield from _insertions(site, scenario, at + 1, step.connection, step.message)
+    match kind:
         case Repair.SET_FIELD:
             for message in grammar.variants(step.message, site.hints):
                 yield with_message(site, scenario, at, message)
@@ -82,5 +88,15 @@ def _sweep(site: Site, lead: Lead, at: int) -> Iterator[Scenario]:
                     yield with_message(site, scenario, first, message)
         case Repair.INSERT_MESSAGES if opening:
             place = at + 1 if step.message is opening else at
-            for message in grammar.catalogue(opening):
-                yield with_steps(scenario, place, place, Send(step.connection, message))
+            yield from _insertions(site, scenario, place, step.connection, opening)
+
+
+def _reads_any_message(site: Site) -> bool:
+    return not site.origins or site.origins[0].source is Source.MESSAGE
+
+
+def _insertions(
+    site: Site, scenario: Scenario, at: int, connection: str, opening: Message
+) -> Iterator[Scenario]:
+    for message in site.grammar.catalogue(opening):
+        yield with_steps(scenario, at, at, Send(connection, message))

@@ -133,7 +133,8 @@ class Diagrams:
         openings: dict[str, _Packet] = {}
         received: defaultdict[str, bytes] = defaultdict(bytes)
         shutdown = {"step": "signal", "name": "SIGTERM ends the scenario"}
-        for number, step in enumerate((None, *scenario.get("steps", ()), shutdown), START_UP):
+        steps: list[Record] = [{}, *scenario.get("steps", ()), shutdown]
+        for number, step in enumerate(steps, START_UP):
             match step:
                 case {"step": "send", "connection": name}:
                     yield self._send(step, openings, received[name])

@@ -17,7 +17,7 @@ from coverage_coach.yields import Yield
 #: Candidates in a row that a first attempt may play in vain. Each retry gets that many more.
 PATIENCE = 40
 #: After this many attempts with one intervention, a deficit is not going to yield to it.
-MAX_TRIES = 12
+MAX_TRIES = 20
 #: A builder that ran out of candidates gets another turn only much later, with a new corpus.
 EXHAUSTED_COUNTS_AS = 4
 #: Plans of this weight are judged apart, so that many long shots of one kind cannot bury them.

@@ -1,6 +1,6 @@
 """Finds the lowest rung on which a covered line can be reached."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from attrs import define, field, frozen
@@ -15,11 +15,13 @@ from coverage_coach.attempt import (
 )
 from coverage_coach.program import Coverage, coverage_of
 from coverage_coach.records import BlockerClass, Deficit, Intervention, Repair
-from coverage_coach.scenario import Scenario
+from coverage_coach.scenario import Json, Scenario
 from coverage_coach.workshop import Workshop
 
 #: Candidates for each rung. The search is shared, so each further line adds only a little.
 CANDIDATES_AT_LEAST, CANDIDATES_PER_LINE, CANDIDATES_AT_MOST = 2000, 700, 15_000
+#: As how many lines one counts on a rung where it was predicted to be.
+EXPECTED = 8
 
 _RUNGS = (BlockerClass.GRAMMAR, BlockerClass.SEED, BlockerClass.STATE, BlockerClass.HARNESS)
 
@@ -44,6 +46,8 @@ class Confirm:
     """A task for a worker. Every deficit's region must be covered already."""
 
     deficits: tuple[Deficit, ...]
+    #: By deficit id. A rung that a prediction allows is searched harder.
+    predictions: Mapping[str, BlockerClass]
     seconds: float
     seed: str
 
@@ -52,7 +56,8 @@ class Confirm:
         for deficit in self.deficits:
             search.strip(deficit)
         for position, rung in enumerate(_RUNGS):
-            share = (search.deadline - shop.player.now()) / (len(_RUNGS) - position)
+            needs = [sum(search.weights(each)) for each in _RUNGS[position:]]
+            share = (search.deadline - shop.player.now()) * needs[0] / (sum(needs) or 1)
             with suppress(BuilderFailed):
                 search.search_on(rung, shop.player.now() + min(share, 4 * MAX_SECONDS))
         search.result.executions = shop.player.take_count()
@@ -68,6 +73,10 @@ class _Descent:
     def _above(self, rung: BlockerClass) -> Iterator[Deficit]:
         found = self.result.witnesses
         return (d for d in self.task.deficits if found[d.id].rung.rung > rung.rung)
+
+    def weights(self, rung: BlockerClass) -> list[int]:
+        predictions = self.task.predictions
+        return [EXPECTED if predictions[d.id].rung <= rung.rung else 1 for d in self._above(rung)]
 
     def strip(self, deficit: Deficit) -> None:
         """Start from the lowest stored scenario, and remove its ingredients one at a time."""
@@ -87,13 +96,12 @@ class _Descent:
         above = list(self._above(rung))
         if not above or self._over(deadline):
             return
-        shop = self.shop
-        left = min(CANDIDATES_AT_MOST, CANDIDATES_AT_LEAST + CANDIDATES_PER_LINE * len(above))
+        shop, weights = self.shop, self.weights(rung)
+        left = min(CANDIDATES_AT_MOST, CANDIDATES_AT_LEAST + CANDIDATES_PER_LINE * sum(weights))
         regions = [deficit.probes for deficit in above]
         wanted: Coverage = coverage_of(probe for probes in regions for probe in probes)
-        intervention = Intervention(
-            Repair.LOWER, above[0].id, details={"rung": rung.value, "regions": regions}
-        )
+        details: dict[str, Json] = {"rung": rung.value, "regions": regions, "weights": weights}
+        intervention = Intervention(Repair.LOWER, above[0].id, details=details)
         offer = shop.build(intervention, above[0], wanted, f"{self.task.seed}/{rung}")
         if offer is None:
             return

@@ -74,6 +74,9 @@ class Grammar(Protocol):
     def adapt(self, message: Message, opening: Message) -> Message:
         """The nearest message in that opening's dialect."""
 
+    def patient(self, opening: Message, seconds: int) -> Message:
+        """The nearest opening after which the server lets a connection be silent for that long."""
+
     def openings(self) -> Sequence[Message]:
         """Valid client openings that between them use every dialect and feature, simplest first."""
 

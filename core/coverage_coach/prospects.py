@@ -110,13 +110,21 @@ class Prospector:
         for gap in gaps:
             for distance, line in enumerate(gap.behind):
                 ways[line].append((distance, gap))
+        # A write that has run may yet write something else, by an arm that its own line has left.
+        arms_on: defaultdict[int, list[tuple[int, Gap]]] = defaultdict(list)
+        for gap in gaps:
+            if gap.arm is not None and not gap.behind:
+                arms_on[self._program.guards[self._program.arms[gap.arm].guard].line].append(
+                    (0, gap)
+                )
         for line in lines:
             region = self._maker.for_line(line)
             values = dict(self._routes(line, ways[line]))
             for gap, value in list(values.items()):
                 for origin in () if gap.arm is None else self._program.arms[gap.arm].origins:
                     if origin.line is not None:
-                        for first, share in self._routes(origin.line, ways[origin.line])[:2]:
+                        leading = ways[origin.line] or arms_on[origin.line]
+                        for first, share in self._routes(origin.line, leading)[:2]:
                             values.setdefault(first, value * share * origin.weight / 2)
             for gap, value in values.items():
                 deficit = evolve(region, arm=gap.arm, payoff=len(gap.claimed))

@@ -280,7 +280,12 @@ class Repairs:
             return
         self._log.info("confirming", lines=len(lines))
         deficits = tuple(campaign.maker.for_line(line) for line in lines)
-        result = self._workers.call(Confirm(deficits, deadline - self._now(), self._seed))
+        predictions = {
+            deficit.id: campaign.diagnosis.lines[line].blocker_class
+            for line, deficit in zip(lines, deficits, strict=True)
+        }
+        task = Confirm(deficits, predictions, deadline - self._now(), self._seed)
+        result = self._workers.call(task)
         campaign.executions += result.executions
         for find in result.finds:
             self._store(find, Repair.LOWER)

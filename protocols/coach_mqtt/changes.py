@@ -63,6 +63,15 @@ def at_level(message: Message, level: int) -> Message:
     return rebuilt(moved, moved.fields, overrides_of(message))
 
 
+def patient(opening: Message, seconds: int) -> Message:
+    """No keep-alive at all is the last resort: some brokers refuse it."""
+    fields = values(opening)
+    keepalive = fields.get("keepalive", 60)
+    if opening.kind != "CONNECT" or not keepalive or keepalive >= seconds:
+        return opening
+    return rebuilt(opening, {**fields, "keepalive": seconds if seconds <= 0xFFFF else 0})
+
+
 def _tidy(message: Message) -> Value:
     return layout_of(message).tidy(message.fields)
 

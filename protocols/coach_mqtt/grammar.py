@@ -50,5 +50,8 @@ class Mqtt:
     def adapt(self, message: Message, opening: Message) -> Message:
         return changes.at_level(message, codec.level_of(opening))
 
+    def patient(self, opening: Message, seconds: int) -> Message:
+        return changes.patient(opening, seconds)
+
     def catalogue(self, opening: Message) -> Sequence[Message]:
         return catalogue.catalogue(codec.level_of(opening))

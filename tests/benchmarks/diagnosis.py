@@ -52,7 +52,8 @@ def witness(folder, seconds):
 
 def search_on(shop, rung, regions, reached, seconds):
     deficit = DeficitMaker(shop.subject).for_line(0)
-    plan = Intervention(Repair.LOWER, deficit.id, details={"rung": rung.value, "regions": regions})
+    details = {"rung": rung.value, "regions": regions, "weights": [1] * len(regions)}
+    plan = Intervention(Repair.LOWER, deficit.id, details=details)
     _, candidates = shop.build(plan, deficit, -1, rung.value)
     deadline = time.monotonic() + seconds
     for candidate, execution in play_all(shop, candidates):

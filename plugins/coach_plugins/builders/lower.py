@@ -18,6 +18,7 @@ from coverage_coach import (
     Candidates,
     Close,
     Coverage,
+    Guard,
     Hints,
     Intervention,
     Message,
@@ -48,7 +49,9 @@ _MOVES: dict[BlockerClass, Moves] = {
         *_ONE_MESSAGE.items(),
     ),
     BlockerClass.HARNESS: mixture(
-        {Repair.SOCKET: 1}, (message_moves.drop_step, 1), *TRAFFIC.items()
+        {Repair.SOCKET: 1, Repair.WAIT: 3, Repair.ADD_CLIENT: 2},
+        (message_moves.drop_step, 1),
+        *TRAFFIC.items(),
     ),
 }
 
@@ -57,9 +60,11 @@ _MOVES: dict[BlockerClass, Moves] = {
 def coach_build(intervention: Intervention, bench: Bench) -> Candidates | None:
     if intervention.kind != Repair.LOWER:
         return None
-    rung, regions = intervention.details["rung"], intervention.details["regions"]
-    assert isinstance(rung, str) and isinstance(regions, list)
-    return _search(Site(evolve(intervention, aimed=False), bench), BlockerClass(rung), regions)
+    rung, regions, weights = (intervention.details[key] for key in ("rung", "regions", "weights"))
+    assert isinstance(rung, str) and isinstance(regions, list) and isinstance(weights, list)
+    site, rung = Site(evolve(intervention, aimed=False), bench), BlockerClass(rung)
+    quarries = [_quarry(site, rung, *wanted) for wanted in zip(regions, weights, strict=True)]
+    return _search(site, rung, sorted(quarries, key=lambda quarry: -quarry.weight))
 
 
 @define(eq=False)
@@ -67,15 +72,16 @@ class _Quarry:
     """One wanted line."""
 
     region: Coverage
+    weight: int
     #: Its whole function.
     nearby: Coverage
-    words: list[bytes]
+    guards: list[Guard]
     #: Its witnesses, brought down to the rung, and whatever else gets far in its function.
     leads: list[Lead]
     seen: Coverage = 0
 
 
-def _quarry(site: Site, rung: BlockerClass, probes: Sequence[int]) -> _Quarry:
+def _quarry(site: Site, rung: BlockerClass, probes: Sequence[int], weight: int) -> _Quarry:
     region = coverage_of(probes)
     function = next(line.function for line in site.program.lines if probes[0] in line.probes)
     lines = (site.program.lines[line] for line in site.index.lines_of[function])
@@ -89,16 +95,16 @@ def _quarry(site: Site, rung: BlockerClass, probes: Sequence[int]) -> _Quarry:
     }
     return _Quarry(
         region,
+        weight,
         coverage_of(probe for line in lines for probe in line.probes),
-        [word for guard in site.index.guards_of.get(function, ()) for word in guard.strings],
+        site.index.guards_of.get(function, []),
         list(starts.values())[:STARTS_PER_LINE],
     )
 
 
-def _search(site: Site, rung: BlockerClass, regions: Sequence[Sequence[int]]) -> Candidates:
+def _search(site: Site, rung: BlockerClass, quarries: list[_Quarry]) -> Candidates:
     """Coverage-guided within the rung, with a turn for each line that is still wanted."""
     rng = site.rng
-    quarries = [_quarry(site, rung, probes) for probes in regions]
     anywhere: list[Lead] = []
     seen = 0
 
@@ -123,15 +129,19 @@ def _search(site: Site, rung: BlockerClass, regions: Sequence[Sequence[int]]) ->
             if quarry in quarries:
                 yield from play(lead)
     while quarries and anywhere:
-        quarry = rng.choice(quarries)
-        own = rng.sample(quarry.words, min(4, len(quarry.words)))
-        site.hints = Hints([*own, *rng.choices(site.index.words or [b""], k=3)])
+        (quarry,) = rng.choices(quarries, [each.weight for each in quarries])
+        own = _hints(rng.sample(quarry.guards, min(8, len(quarry.guards))))
+        site.hints = Hints([*own.words, *rng.choices(site.index.words or [b""], k=3)], own.numbers)
         lead = rng.choice(quarry.leads if quarry.leads and site.chance(0.8) else anywhere)
         for _ in range(8):
             changed = _change(site, lead, rung)
             while site.chance(0.4):
                 changed = _change(site, changed, rung)
             yield from play(changed)
+
+
+def _hints(guards: Sequence[Guard]) -> Hints:
+    return Hints([w for g in guards for w in g.strings], [n for g in guards for n in g.numbers])
 
 
 def _sweep(site: Site, quarry: _Quarry, rung: BlockerClass) -> Iterator[Lead]:
@@ -141,7 +151,7 @@ def _sweep(site: Site, quarry: _Quarry, rung: BlockerClass) -> Iterator[Lead]:
         # On the lowest rung the opening must stay as it is.
         for at in sends(lead.scenario)[rung is BlockerClass.GRAMMAR :][-1:]:
             variants = site.grammar.variants(
-                send_at(lead.scenario, at).message, Hints(quarry.words)
+                send_at(lead.scenario, at).message, Hints(_hints(quarry.guards).words)
             )
             sweeps.append([(lead, at, message) for message in islice(variants, SWEEP_PER_LINE)])
     for lead, at, message in filter(None, chain(*zip_longest(*sweeps))):

@@ -18,14 +18,18 @@ MOVES: dict[str, Moves] = {
         messages.share_field: 1,
         messages.move_step: 0.5,
     },
-    Repair.REPEAT: {messages.repeat_message: 3, messages.resend_message: 1},
+    Repair.REPEAT: {
+        messages.repeat_message: 3,
+        messages.repeat_with_new_keys: 1.5,
+        messages.resend_message: 1,
+    },
     Repair.ADD_CLIENT: {
         harness.add_conversation: 3,
         harness.add_client: 2,
         harness.clone_client: 4,
         harness.reconnect: 3,
     },
-    Repair.WAIT: {harness.wait: 4, harness.reconnect: 1},
+    Repair.WAIT: {harness.wait: 3, harness.wait_before_message: 2, harness.reconnect: 1},
     Repair.SIGNAL: {harness.signal: 1},
     Repair.SOCKET: {
         harness.stall: 3,

@@ -9,6 +9,7 @@ from attrs import frozen
 
 from coverage_coach import (
     Bench,
+    Coverage,
     Entry,
     Execution,
     Guard,
@@ -32,6 +33,11 @@ STRAY_HINTS = 4
 TOURNAMENT = 3
 #: A TLS handshake or a restart takes as long as this many plain steps.
 SLOW_STEP = 25
+#: Longer scenarios are slow to play and to minimise, and seldom needed.
+MAX_STEPS = 48
+#: Of a client or a message, where each copy takes steps of its own.
+MAX_COPIES = 130
+LINES_BEFORE_WRITE = 2
 
 _LAUNCH_SOURCES = (Source.OPTION, Source.FLAG, Source.VARIABLE)
 
@@ -77,7 +83,8 @@ def _index(program: Program) -> _Index:
     for number, line in enumerate(program.lines):
         index.lines_of.setdefault(line.function, []).append(number)
     for guard in program.guards:
-        if not guard.boilerplate:
+        # A hash table's insides tell nothing, but for the key that is looked up.
+        if guard.strings or not guard.boilerplate:
             index.guards_of.setdefault(program.blocks[guard.block].function, []).append(guard)
             first = [o.source for arm in guard.arms for o in program.arms[arm].origins[:1]]
             if not any(source in _LAUNCH_SOURCES for source in first):
@@ -123,6 +130,31 @@ class Site:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
+    def count(self, usual: Sequence[int], most: int = MAX_COPIES) -> int:
+        """How many of something: often at or just past a number that is compared nearby."""
+        hinted = [number for number in self.hints.numbers if 1 < number < most]
+        if hinted and self.chance(0.4):
+            return self.rng.choice(hinted) + self.rng.choice((-1, 0, 1))
+        return self.rng.choice(usual)
+
+    @cached_property
+    def max_steps(self) -> int:
+        """A guard that counts gets room for that many clients."""
+        counted = (n for n in (self.guard.numbers if self.guard else ()) if n < MAX_COPIES)
+        return MAX_STEPS + 2 * max((0, *counted))
+
+    @cached_property
+    def guards_at_writes(self) -> list[Guard]:
+        """Those that decide, just before, what is written where the guard's operands come from."""
+        lines, found = self.program.lines, []
+        for written in {origin.line: 0 for origin in self.origins[:3] if origin.line is not None}:
+            found += [
+                guard
+                for guard in self.index.guards_of.get(lines[written].function, ())
+                if 0 <= lines[written].number - lines[guard.line].number <= LINES_BEFORE_WRITE
+            ]
+        return found
+
     @cached_property
     def hints(self) -> Hints:
         """The guard's own constants count most, then those near it, then any."""
@@ -131,7 +163,8 @@ class Site:
         numbers = rng.sample(index.numbers, min(STRAY_HINTS, len(index.numbers)))
         if self.guard and self.function is not None:
             near = index.guards_of.get(self.function, [])
-            for guard in (*[self.guard] * 3, *rng.sample(near, min(STRAY_HINTS, len(near)))):
+            drawn = rng.sample(near, min(STRAY_HINTS, len(near)))
+            for guard in (*[self.guard] * 3, *self.guards_at_writes, *drawn):
                 words += guard.strings
                 numbers += guard.numbers
             words += {word: 0 for guard in near for word in guard.strings if len(near) < 60}
@@ -154,7 +187,14 @@ class Site:
     def runs_line(self, line: int | None) -> list[Entry]:
         if line is None:
             return []
-        return self.bench.witnesses(coverage_of(self.program.lines[line].probes))
+        return self.bench.witnesses(self._one_way_through(line))
+
+    def _one_way_through(self, line: int) -> Coverage:
+        """A line may compute what it writes, so a rare path through it is as good as the usual."""
+        arms = (arm for g in self.guards_at_writes if g.line == line for arm in g.arms)
+        ways = [1 << self.program.arms[arm].probe for arm in arms]
+        ways = [way for way in ways if way & self.bench.covered]
+        return self.rng.choice(ways) if ways else coverage_of(self.program.lines[line].probes)
 
     @cached_property
     def _prepared(self) -> Sequence[Entry]:
@@ -164,7 +204,7 @@ class Site:
             return ()
         line = self.rng.choice(origins[:3]).line
         assert line is not None
-        probes = coverage_of(self.program.lines[line].probes)
+        probes = self._one_way_through(line)
         return [entry for entry in self.witnesses if entry.coverage & probes]
 
     def pick(self, entries: Sequence[Entry]) -> Entry:

@@ -14,7 +14,7 @@ from coach_plugins.builders.editing import (
     with_message,
     with_steps,
 )
-from coach_plugins.builders.moves.harness import MAX_HINTED_WAIT
+from coach_plugins.builders.moves.harness import MAX_HINTED_WAIT, outlasting
 from coach_plugins.builders.moves.messages import MAX_REPEATS
 from coach_plugins.builders.site import Lead, Site
 from coverage_coach import File, Option, Scenario, Send, Wait
@@ -45,10 +45,14 @@ def _in_step(site: Site, scenario: Scenario, at: int) -> Iterator[Slot]:
         return with_message(site, scenario, at, message) if message else None
 
     def put_count(name: str, most: int, value: int) -> Scenario | None:
+        if not 0 < value <= most:
+            return None
+        changed = with_steps(scenario, at, at + 1, evolve(step, **{name: value}))
+        # A small nudge must change nothing else.
         return (
-            with_steps(scenario, at, at + 1, evolve(step, **{name: value}))
-            if 0 < value <= most
-            else None
+            outlasting(site, changed)
+            if type(step) is Wait and value > step.seconds + 1
+            else changed
         )
 
     if type(step) is Send:

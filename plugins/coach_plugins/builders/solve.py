@@ -61,7 +61,7 @@ def _solve(site: Site) -> Candidates:
 
 
 def _lines_to_watch(site: Site) -> frozenset[int]:
-    """The guard's line. If the guard tests what a call returned, the callee's guards as well."""
+    """The guard's line, the guards of a call whose result it tests, and those of its writes."""
     assert site.guard is not None and site.function is not None
     program, line = site.program, site.guard.line
     callees = program.blocks[site.guard.block].calls
@@ -70,7 +70,8 @@ def _lines_to_watch(site: Site) -> frozenset[int]:
             callees += block.calls
     inner = (guard.line for callee in callees for guard in site.index.guards_of.get(callee, ()))
     # The call of strcmp or the like is often on the line before its test.
-    return frozenset((line, max(0, line - 1), *inner))
+    earlier = (guard.line for guard in site.guards_at_writes)
+    return frozenset((line, max(0, line - 1), *inner, *earlier))
 
 
 def _relevant(site: Site, execution: Execution) -> list[Comparison]:

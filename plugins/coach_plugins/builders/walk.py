@@ -1,5 +1,6 @@
 """A short random walk among scenarios that get as far as the guard."""
 
+import math
 from collections.abc import Callable, Generator, Mapping
 
 from attrs import evolve
@@ -14,14 +15,14 @@ from coverage_coach import (
     Restart,
     Scenario,
     Wait,
+    Watch,
 )
 
 #: One change, or None where it does not apply.
 Move = Callable[[Site, Lead], Scenario | None]
 Moves = Mapping[Move, float]
 
-#: Longer scenarios are slow to play and to minimise, and seldom needed.
-MAX_STEPS, MAX_OPTIONS = 48, 48
+MAX_OPTIONS = 48
 #: Candidates from one lead before choosing again. A launch that repeats is played faster.
 RUN_LENGTH = 5
 FRESH_WITNESS_CHANCE = 0.3
@@ -48,7 +49,7 @@ def apply(site: Site, lead: Lead, moves: Moves) -> Lead | None:
     changed = move(site, lead)
     if (
         changed is None
-        or len(changed.steps) > MAX_STEPS
+        or len(changed.steps) > site.max_steps
         or len(changed.launch.options) > MAX_OPTIONS
     ):
         return None
@@ -59,19 +60,38 @@ def apply(site: Site, lead: Lead, moves: Moves) -> Lead | None:
     return evolve(lead, scenario=changed, focus=lead.focus if same_steps else ())
 
 
+def _distance(site: Site, execution: Execution | None) -> float:
+    """How near the guard came to one of its constants."""
+    guard = site.guard
+    return min(
+        (
+            abs(seen.left - seen.right)
+            for seen in (execution.comparisons if execution and guard else ())
+            if guard and seen.line == guard.line and seen.right in guard.numbers
+            if isinstance(seen.left, int) and isinstance(seen.right, int) and abs(seen.right) > 1
+        ),
+        default=math.inf,
+    )
+
+
 def walk(site: Site, moves: Moves, extras: Moves, start: Lead | None = None) -> Candidates:
     """Candidates made by one of `moves`, at times with `extras` on top.
 
-    A candidate that still reaches the guard, and runs something that no other in this walk has,
-    is built on in turn. That is how a walk gathers several ingredients which pay only together.
+    A candidate that still reaches the guard is built on in turn, if it runs something that no
+    other in this walk has or brings the operands nearer. That is how a walk gathers several
+    ingredients which pay only together.
     """
     rng = site.rng
     leads = [start or (yield from observe(site))]
     seen = leads[0].execution.coverage if leads[0].execution else 0
     made = {id(leads[0]): False}
     misfires = 0
+    counts = site.guard and any(abs(number) > 1 for number in site.guard.numbers)
+    watch = Watch(frozenset({site.guard.line})) if site.guard and counts else None
+    nearest, least = leads[0], _distance(site, leads[0].execution)
     while misfires < MAX_MISFIRES:
         lead = leads[max(rng.randrange(len(leads)), rng.randrange(len(leads)))]
+        lead = nearest if made[id(nearest)] and site.chance(0.5) else lead
         for _ in range(RUN_LENGTH):
             # A lead that the walk made holds the main ingredient already.
             changed = apply(site, lead, extras if made[id(lead)] and site.chance(0.5) else moves)
@@ -81,12 +101,19 @@ def walk(site: Site, moves: Moves, extras: Moves, start: Lead | None = None) -> 
             misfires = 0
             while site.chance(0.35):
                 changed = apply(site, changed, extras) or changed
-            execution = yield Candidate(changed.scenario, lead.entry)
+            execution = yield Candidate(changed.scenario, lead.entry, watch)
             near = execution.coverage & site.doorstep or not site.doorstep
-            if execution.ending.counts and near and execution.coverage & ~seen:
+            distance = _distance(site, execution) if watch else least
+            if (
+                execution.ending.counts
+                and near
+                and (execution.coverage & ~seen or distance < least)
+            ):
                 seen |= execution.coverage
                 leads.append(evolve(changed, execution=execution))
                 made[id(leads[-1])] = True
+                if distance < least:
+                    nearest, least = leads[-1], distance
         if misfires or site.chance(FRESH_WITNESS_CHANCE):
             leads.append((yield from observe(site)))
             made[id(leads[-1])] = False

@@ -48,8 +48,8 @@ def annotate(
     )
     program = evolve(program, blocks=tuple(blocks), guards=tuple(guards), arms=tuple(arms))
     zones = Zones(links, roots)
-    names = {function.name for function in program.functions if function.exported}
-    exported = [routine for routine in routines if routine.name in names]
+    public = {function.name for function in program.functions if function.exported}
+    exported = [routine for routine in routines if routine.name in public]
     outer = [*exported, *links.tabled]
     memory = Memory(links, private_structs(build.source_root), [*outer, *links.mentions])
     proofs = Proofs(links, memory, [*(zones.main or routines), *outer])

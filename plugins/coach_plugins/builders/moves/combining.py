@@ -81,7 +81,8 @@ def _donors(site: Site) -> list[Entry]:
     if not lines:
         return []
     line = site.rng.choice(lines)
-    return site.recent("donors", (line, len(site.bench.corpus)), lambda: site.runs_line(line), 8)
+    key = line, len(site.bench.corpus), site.rng.randrange(3)
+    return site.recent("donors", key, lambda: site.runs_line(line), 16)
 
 
 def combine_with_writer(site: Site, lead: Lead) -> Scenario:

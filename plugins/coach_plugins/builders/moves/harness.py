@@ -84,8 +84,10 @@ def clone_client(site: Site, lead: Lead) -> Scenario | None:
         return _insert_clients(site, lead, own)
     path, value, *_ = site.rng.choice(texts[:3])
     assert isinstance(value, bytes)
-    hinted = [number for number in site.hints.numbers if 1 < number <= max(CROWDS) * 2]
-    crowd = site.rng.choice(hinted if hinted and site.chance(0.5) else (1, 1, *CROWDS))
+    if site.hints.words and site.chance(0.2):
+        named = site.grammar.with_field(first.message, path, site.rng.choice(site.hints.words))
+        return _insert_clients(site, lead, [own[0], evolve(first, message=named or first.message)])
+    crowd = site.count((1, 1, *CROWDS))
     steps: list[Step] = []
     for number in range(crowd):
         opening = site.grammar.with_field(first.message, path, value + b"%d" % number)
@@ -129,7 +131,34 @@ def _wait(site: Site, lead: Lead) -> Wait:
 
 def wait(site: Site, lead: Lead) -> Scenario:
     at = len(lead.scenario.steps) if site.chance(0.2) else pick_place(site, lead)
-    return with_steps(lead.scenario, at, at, _wait(site, lead))
+    changed = with_steps(lead.scenario, at, at, _wait(site, lead))
+    return outlasting(site, changed) if site.chance(0.3) else changed
+
+
+def wait_before_message(site: Site, lead: Lead) -> Scenario | None:
+    """The connection lives on, and the message comes late; often for the second time."""
+    if (at := pick_send(site, lead)) is None:
+        return None
+    step = send_at(lead.scenario, at)
+    pause = Wait(site.rng.choice(WAITS[-3:])) if site.chance(0.4) else _wait(site, lead)
+    if site.grammar.is_opening(step.message):
+        first = max(0, at - 1)
+        return with_steps(lead.scenario, first, first, pause)
+    before = [step] if site.chance(0.6) else []
+    after = [step] if site.chance(0.2) else []
+    return outlasting(site, with_steps(lead.scenario, at, at + 1, *before, pause, step, *after))
+
+
+def outlasting(site: Site, scenario: Scenario) -> Scenario:
+    """With openings that keep the server from dropping a client during any wait."""
+    grammar, silence = site.grammar, sum(s.seconds for s in scenario.steps if type(s) is Wait)
+    steps = (
+        evolve(step, message=grammar.patient(step.message, silence))
+        if type(step) is Send and grammar.is_opening(step.message)
+        else step
+        for step in scenario.steps
+    )
+    return Scenario(scenario.launch, tuple(steps))
 
 
 def pick_signal(site: Site) -> Signal:

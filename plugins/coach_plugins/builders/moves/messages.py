@@ -123,9 +123,23 @@ def repeat_message(site: Site, lead: Lead) -> Scenario | None:
     step = send_at(lead.scenario, at)
     if site.grammar.is_opening(step.message):
         return None
-    hinted = [number + 1 for number in site.hints.numbers if 0 < number < MAX_REPEATS]
-    times = site.rng.choice(hinted if hinted and site.chance(0.3) else REPEATS)
+    times = site.count(REPEATS, MAX_REPEATS)
     return with_steps(lead.scenario, at, at + 1, evolve(step, times=times))
+
+
+def repeat_with_new_keys(site: Site, lead: Lead) -> Scenario | None:
+    """Copies that differ in one text field, and so fill a table instead of one entry."""
+    if (at := pick_send(site, lead)) is None:
+        return None
+    grammar, step = site.grammar, send_at(lead.scenario, at)
+    texts = [field for field in grammar.fields(step.message) if isinstance(field.value, bytes)]
+    if not texts or grammar.is_opening(step.message):
+        return None
+    path, value, *_ = site.rng.choice((texts[0], *texts))
+    assert isinstance(value, bytes)
+    keys = (b"%d%s" % (number, value) for number in range(site.count(REPEATS[:6])))
+    copies = filter(None, (grammar.with_field(step.message, path, key) for key in keys))
+    return _insert(lead, at, step.connection, list(copies))
 
 
 def resend_message(site: Site, lead: Lead) -> Scenario | None:

@@ -191,7 +191,7 @@ class Agenda:
     def take(self) -> Item | None:
         """The next item. It stays off the agenda until `record` or `refuse`."""
         while waiting := [line for line in self._lines.values() if line.queue]:
-            line = max(waiting, key=lambda line: line.returns.rate(-line.queue[0][0], self._spent))
+            line = max(waiting, key=self._priority)
             negated_score, _, item = heapq.heappop(line.queue)
             item.queued = False
             if not self._is_current(item):
@@ -204,12 +204,16 @@ class Agenda:
             return item
         return None
 
+    def _priority(self, line: _Line) -> float:
+        promise = -line.queue[0][0]
+        return line.returns.rate(promise, self._spent) if self._follow_yield else promise
+
     def record(
         self, item: Item, attempt: Attempt, gain: float, seconds: float, exhausted: bool
     ) -> None:
         progress = item.progress
         self._spent += seconds
-        item.returns.record(gain if self._follow_yield else 0, seconds, self._spent)
+        item.returns.record(gain, seconds, self._spent)
         progress.attempts.append(attempt)
         progress.tries[_key(item.intervention)] += EXHAUSTED_COUNTS_AS if exhausted else 1
         item.queued = False

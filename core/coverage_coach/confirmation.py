@@ -19,9 +19,9 @@ from coverage_coach.scenario import Json, Scenario
 from coverage_coach.workshop import Workshop
 
 #: Candidates for each rung. The search is shared, so each further line adds only a little.
-CANDIDATES_AT_LEAST, CANDIDATES_PER_LINE, CANDIDATES_AT_MOST = 2000, 700, 15_000
+CANDIDATES_AT_LEAST, CANDIDATES_PER_LINE, CANDIDATES_AT_MOST = 2000, 700, 25_000
 #: As how many lines one counts on a rung where it was predicted to be.
-EXPECTED = 8
+EXPECTED = 20
 
 _RUNGS = (BlockerClass.GRAMMAR, BlockerClass.SEED, BlockerClass.STATE, BlockerClass.HARNESS)
 

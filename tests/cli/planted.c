@@ -292,7 +292,7 @@ if(db.config->p_policy == P_STRICT){
 		sink++; /* harness: another client by name */
 	}
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	if(began == 0) began = db.p_started;
+	if(began == 0) began = now.tv_sec;
 	if(now.tv_sec - began > 30000){
 		sink++; /* harness: the clock, read in place */
 	}

@@ -4,7 +4,7 @@ from coach_plugins.builders.moves import combining, facilities, files, harness, 
 from coach_plugins.builders.site import Site
 from coach_plugins.builders.walk import Move, Moves, walk
 from coach_plugins.repairs import REPAIRS_FOR
-from coverage_coach import Bench, Candidates, Intervention, Repair
+from coverage_coach import Bench, Candidates, Intervention, Repair, Source
 
 MOVES: dict[str, Moves] = {
     Repair.SET_FIELD: {messages.mutate_message: 5, messages.share_field: 1},
@@ -114,6 +114,8 @@ def extras_for(site: Site) -> Moves:
     for origin in site.origins:
         repair = REPAIRS_FOR[origin.source][0]
         shares[repair] = max(shares.get(repair, 0), 4 * origin.weight)
+    if any(origin.source is Source.HISTORY for origin in site.origins):
+        shares[Repair.COMBINE] = 5
     return mixture(shares, *TRAFFIC.items())
 
 

@@ -1,14 +1,15 @@
 """Solves a guard's comparison: finds which value of the scenario it sees, and sets that value."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
 
 from attrs import evolve
 
-from coach_plugins.builders.repertoire import extras_for
+from coach_plugins.builders.repertoire import MOVES, extras_for
 from coach_plugins.builders.site import Lead, Site
 from coach_plugins.builders.slots import Slot, slots
-from coach_plugins.builders.walk import apply
+from coach_plugins.builders.walk import apply, distance
 from coverage_coach import (
     Bench,
     Candidate,
@@ -39,12 +40,16 @@ def coach_build(intervention: Intervention, bench: Bench) -> Candidates | None:
 def _solve(site: Site) -> Candidates:
     everywhere = site.note("guard lines", lambda: frozenset(g.line for g in site.program.guards))
     watch = Watch(lines=_lines_to_watch(site) if site.guard else everywhere)
+    nearer: Lead | None = None
     for turn in range(ROUNDS):
-        entry = site.witness()
-        lead = Lead(entry.scenario, entry)
+        witness = site.witness()
+        lead = nearer or Lead(witness.scenario, witness)
+        entry = lead.entry
         # A minimal witness may lack the very field or option that the guard reads.
-        for _ in range(min(turn, 3)):
-            lead = apply(site, lead, extras_for(site)) or lead
+        for _ in range(0 if nearer else min(turn, 3)):
+            lead = (
+                apply(site, lead, MOVES[Repair.COMBINE] if turn % 2 else extras_for(site)) or lead
+            )
         execution = yield Candidate(lead.scenario, entry, watch)
         lead = site.lead(lead.scenario, entry, execution)
         seen = _relevant(site, execution)
@@ -57,7 +62,7 @@ def _solve(site: Site) -> Candidates:
         )
         for scenario in dict.fromkeys(filter(None, itertools.islice(guesses, 400))):
             yield Candidate(scenario, entry, watch, exploratory=True)
-        yield from _extrapolate(site, lead, seen, found, watch)
+        nearer = yield from _extrapolate(site, lead, seen, found, watch)
 
 
 def _lines_to_watch(site: Site) -> frozenset[int]:
@@ -141,16 +146,20 @@ def _resized(value: bytes, size: int) -> bytes:
 
 def _extrapolate(
     site: Site, lead: Lead, seen: Sequence[Comparison], found: Sequence[Slot], watch: Watch
-) -> Candidates:
-    """Nudge each value by one. Where that moves an operand, go as far as the guard needs."""
+) -> Generator[Candidate, Execution, Lead | None]:
+    """Nudge each value by one. Where that moves an operand, go as far as the guard needs.
+
+    Returns a scenario that came nearer than the lead, if one did.
+    """
     numeric = [
         c for c in seen if isinstance(c.left, int) and (not site.guard or c.line == site.guard.line)
     ]
     if not numeric or lead.execution is None:
-        return
+        return None
+    nearer, least = None, distance(site, lead.execution)
     line = numeric[0].line
     before = _gaps(lead.execution, line)
-    for slot in found[:MAX_SLOTS_NUDGED]:
+    for slot in _with_last_bytes(found[:MAX_SLOTS_NUDGED]):
         size = slot.value if isinstance(slot.value, int) else len(slot.value)
 
         def put(number: int, slot: Slot = slot) -> Scenario | None:
@@ -170,7 +179,22 @@ def _extrapolate(
                     (root, root + 1, root - 1, size ^ _flipped(numeric, key))
                 ):
                     if (scenario := put(number)) is not None:
-                        yield evolve(candidate, scenario=scenario)
+                        execution = yield evolve(candidate, scenario=scenario)
+                        if distance(site, execution) < least:
+                            nearer, least = Lead(scenario, lead.entry), distance(site, execution)
+    return nearer
+
+
+def _with_last_bytes(found: Sequence[Slot]) -> Iterator[Slot]:
+    """A text's length gets a sum near its goal, and its last byte does the rest."""
+
+    def put_last(slot: Slot, text: bytes, byte: int) -> Scenario | None:
+        return slot.put(text[:-1] + bytes([byte])) if 0 <= byte <= 0xFF else None
+
+    yield from found
+    for slot in found:
+        if isinstance(slot.value, bytes) and slot.value:
+            yield Slot(slot.value[-1], partial(put_last, slot, slot.value))
 
 
 def _flipped(seen: Sequence[Comparison], constant: int | None) -> int:

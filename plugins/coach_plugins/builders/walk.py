@@ -60,7 +60,7 @@ def apply(site: Site, lead: Lead, moves: Moves) -> Lead | None:
     return evolve(lead, scenario=changed, focus=lead.focus if same_steps else ())
 
 
-def _distance(site: Site, execution: Execution | None) -> float:
+def distance(site: Site, execution: Execution | None) -> float:
     """How near the guard came to one of its constants."""
     guard = site.guard
     return min(
@@ -88,7 +88,7 @@ def walk(site: Site, moves: Moves, extras: Moves, start: Lead | None = None) -> 
     misfires = 0
     counts = site.guard and any(abs(number) > 1 for number in site.guard.numbers)
     watch = Watch(frozenset({site.guard.line})) if site.guard and counts else None
-    nearest, least = leads[0], _distance(site, leads[0].execution)
+    nearest, least = leads[0], distance(site, leads[0].execution)
     while misfires < MAX_MISFIRES:
         lead = leads[max(rng.randrange(len(leads)), rng.randrange(len(leads)))]
         lead = nearest if made[id(nearest)] and site.chance(0.5) else lead
@@ -103,17 +103,13 @@ def walk(site: Site, moves: Moves, extras: Moves, start: Lead | None = None) -> 
                 changed = apply(site, changed, extras) or changed
             execution = yield Candidate(changed.scenario, lead.entry, watch)
             near = execution.coverage & site.doorstep or not site.doorstep
-            distance = _distance(site, execution) if watch else least
-            if (
-                execution.ending.counts
-                and near
-                and (execution.coverage & ~seen or distance < least)
-            ):
+            gap = distance(site, execution) if watch else least
+            if execution.ending.counts and near and (execution.coverage & ~seen or gap < least):
                 seen |= execution.coverage
                 leads.append(evolve(changed, execution=execution))
                 made[id(leads[-1])] = True
-                if distance < least:
-                    nearest, least = leads[-1], distance
+                if gap < least:
+                    nearest, least = leads[-1], gap
         if misfires or site.chance(FRESH_WITNESS_CHANCE):
             leads.append((yield from observe(site)))
             made[id(leads[-1])] = False

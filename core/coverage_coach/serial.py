@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
+from coverage_coach.custom_steps import CustomStep, expanded, is_built_in
 from coverage_coach.errors import CoachError
 from coverage_coach.records import Intervention
 from coverage_coach.scenario import (
@@ -26,7 +27,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-_JSON_NAMES = {bool: "true or false", int: "a whole number", str: "text", list: "a list"}
+_JSON_NAMES = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    list: "a list",
+}
 
 
 def digest(*parts: object, length: int = 12) -> str:
@@ -40,13 +47,15 @@ def _expect(value: Any, wanted: type[T]) -> T:
         found = (
             _JSON_NAMES.get(type(value), "an object") if isinstance(value, list | dict) else None
         )
-        raise CoachError(f"expected {name}, found {found or json.dumps(value)[:60]}")
+        raise CoachError(f"expected {name}, found {found or json.dumps(value, default=str)[:60]}")
     return value
 
 
 def _step_classes(base: type[Step] = Step) -> Iterator[type[Step]]:
     for subclass in base.__subclasses__():
-        if attrs.has(subclass) and hasattr(subclass, "kind"):
+        if is_built_in(subclass) or (
+            issubclass(subclass, CustomStep) and hasattr(subclass, "kind")
+        ):
             yield subclass
         yield from _step_classes(subclass)
 
@@ -81,6 +90,10 @@ def _read_file(form: _FileForm) -> File:
     if (form.text is None) == (form.hex is None):
         raise CoachError('a file has either "text" or "hex"')
     return File(form.name, form.hex or (form.text or "").encode(), form.format)
+
+
+def _read_number(value: Any, _: type) -> float:
+    return float(value) if type(value) is int else _expect(value, float)
 
 
 def _read_hex(value: Any, _: type) -> bytes:
@@ -121,6 +134,7 @@ def json_converter() -> "cattrs.Converter":
         lambda cls: getattr(cls, "__origin__", None) is tuple and cls.__args__[-1] is ...,
         lambda cls: checked(list, cattrs.cols.homogenous_tuple_structure_factory(cls, converter)),
     )
+    converter.register_structure_hook(float, _read_number)
     converter.register_structure_hook(bytes, _read_hex)
     converter.register_unstructure_hook(bytes, bytes.hex)
     read(exactly(Option), _read_option)
@@ -146,18 +160,35 @@ def json_converter() -> "cattrs.Converter":
 
     def read_step(value: Any, _: type) -> Step:
         rest = dict(_expect(value, dict))
-        classes = {cls.kind: cls for cls in _step_classes()}
+        classes = {cls.kind: cls for cls in sorted(_step_classes(), key=is_built_in)}
         kind = _expect(rest.pop("step", ""), str)
         if kind not in classes:
             raise CoachError(f'unknown "step" {kind!r}; {suggestion(kind, classes)}')
         return converter.structure(rest, classes[kind])
 
+    def read_scenario(value: Any, cls: type) -> Scenario:
+        scenario = read_plain_scenario(value, cls)
+        try:
+            return expanded(scenario)
+        except Exception as error:
+            raise CoachError(f"a custom step does not expand: {error}") from None
+
+    def write_subclass(intervention: Intervention) -> Any:
+        """Its own fields become details, so that the ledger can be read without the class."""
+        values = attrs.asdict(intervention, recurse=False)
+        shared = {name: values.pop(name) for name in attrs.fields_dict(Intervention)}
+        shared["details"] = {**shared["details"], **converter.unstructure(values)}
+        return converter.unstructure(Intervention(**shared))
+
+    write(lambda cls: Intervention in getattr(cls, "__mro__", ())[1:], write_subclass)
     read(exactly(Message), read_message)
     write(
         exactly(Message), lambda m: {"kind": m.kind, **({"fields": m.fields} if m.fields else {})}
     )
     read(exactly(Step), read_step)
     write(exactly(Step), lambda step: {"step": step.kind, **converter.unstructure(step)})
+    read_plain_scenario = checked(dict, converter.gen_structure_attrs_fromdict(Scenario))
+    read(exactly(Scenario), read_scenario)
     return converter
 
 

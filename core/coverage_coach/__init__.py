@@ -3,6 +3,8 @@
 from coverage_coach.bench import Attempt, Bench, Candidate, Candidates, Entry, Goal
 from coverage_coach.cache import cache_root, cached_folder, cached_only
 from coverage_coach.case import Case, Observation, Probe
+from coverage_coach.choice import read_toml
+from coverage_coach.custom_steps import CustomStep
 from coverage_coach.deficits import DeficitMaker, source_lines
 from coverage_coach.drivers import (
     Analyser,
@@ -123,6 +125,7 @@ __all__ = [
     "ConnectionStep",
     "Coverage",
     "CoverageReader",
+    "CustomStep",
     "Deficit",
     "DeficitKind",
     "DeficitMaker",
@@ -201,6 +204,7 @@ __all__ = [
     "probes_in",
     "read_input",
     "read_text",
+    "read_toml",
     "resolve_regions",
     "scenario_id",
     "source_lines",

@@ -1,7 +1,6 @@
 """One intervention on one deficit: build candidates, play them, minimise and verify what is new."""
 
 import math
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from attrs import define, evolve, field, frozen
 
 from coverage_coach.bench import Candidate, Candidates, Entry
+from coverage_coach.errors import CoachError
 from coverage_coach.execution import Comparison, Ending, Execution, Watch
 from coverage_coach.program import Coverage, coverage_of
 from coverage_coach.records import Closest, Deficit, Intervention, Reason, Verdict
@@ -81,14 +81,11 @@ def play_all(
         while True:
             try:
                 candidate = candidates.send(execution)  # type: ignore[arg-type]
-                if not isinstance(candidate, Candidate):
-                    raise TypeError(f"it yielded {candidate!r:.60}, which is no Candidate")
                 admitted = admit(candidate.scenario)
             except StopIteration:
                 return
-            except Exception as error:
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                raise BuilderFailed(f"{error!r} in {place.name}") from error
+            except CoachError as error:
+                raise BuilderFailed(str(error)) from error
             if admitted:
                 execution = shop.player.search(candidate.scenario, candidate.watch)
             else:
@@ -174,7 +171,7 @@ class _Attempt:
         try:
             self._search(candidates)
         except BuilderFailed as error:
-            failure, report.exhausted = f"the builder {report.builder} raised {error}", True
+            failure, report.exhausted = f"the builder {report.builder} failed: {error}", True
         self._verify_leads()
         if report.verdict is None:
             report.verdict = self._rejection(failure)

@@ -1,30 +1,35 @@
-"""Finds plugins through entry points and puts together those that one run uses."""
+"""Puts together the plugins that one run uses."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
-from importlib.metadata import EntryPoint, entry_points
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import pluggy
-import structlog
-from attrs import frozen
-from stevedore.named import NamedExtensionManager
+import attrs
+from attrs import evolve, frozen
 
-from coverage_coach import hooks
-from coverage_coach.drivers import Analyser, Build, Executor, Subject, Target
+from coverage_coach.choice import Choice, choose, make_settings
+from coverage_coach.drivers import Build, Executor, Subject, Target
 from coverage_coach.errors import CoachError
 from coverage_coach.grammar import Grammar
+from coverage_coach.installed import (
+    DRIVER_KINDS,
+    HOOK_KINDS,
+    KINDS,
+    Installed,
+    Nonsense,
+    cause,
+    installed,
+    load,
+)
+from coverage_coach.plugin_set import PluginSet, label, warn
 from coverage_coach.program import Program
 from coverage_coach.reader import CampaignReader
+from coverage_coach.serial import suggestion
 
-log = structlog.get_logger()
 T = TypeVar("T")
 #: The entry-point group `coverage_coach.exporter`. It returns what to tell the user.
 Exporter = Callable[[CampaignReader, Path], str]
-
-DRIVER_KINDS = ("target", "protocol", "reader", "analyser", "executor")
-HOOK_KINDS = ("importer", "scope", "classifier", "planner", "builder", "observer")
 
 
 @frozen
@@ -38,209 +43,207 @@ class PluginInfo:
     problem: str = ""
 
 
-_entry_points = cache(entry_points)
+@frozen
+class Request:
+    """What the command line says of plugins."""
+
+    only: Sequence[str] = ()
+    without: Sequence[str] = ()
+    #: Each reads PLUGIN.SETTING=VALUE.
+    assignments: Sequence[str] = ()
 
 
-def _installed(kind: str) -> list[EntryPoint]:
-    found = _entry_points().select(group=f"{hooks.PROJECT}.{kind}")
-    return sorted(found, key=lambda entry: entry.name)
+@contextmanager
+def _blaming(kind: str, name: str) -> Iterator[None]:
+    """For a plugin that nothing can go on without."""
+    try:
+        yield
+    except (CoachError, OSError):
+        raise
+    except Exception as error:
+        raise CoachError(f"the {kind} {name!r} failed: {cause(error)}") from error
 
 
-class _Loader(NamedExtensionManager[Any]):
-    def list_entry_points(self) -> list[EntryPoint]:
-        # stevedore's disk cache can miss a plugin that was installed a moment ago.
-        return _installed(self.namespace.removeprefix(f"{hooks.PROJECT}."))
-
-
-def _load(kind: str, name: str) -> Any:
-    def refuse(_manager: object, _entry: EntryPoint, error: BaseException) -> None:
-        raise CoachError(f"the {kind} plugin {name!r} does not load: {error}")
-
-    names = [entry.name for entry in _installed(kind)]
-    if name not in names:
-        raise CoachError(f"unknown {kind} {name!r}; installed: {', '.join(names) or 'none'}")
-    if names.count(name) > 1:
-        raise CoachError(f"more than one installed package has a {kind} named {name!r}")
-    return _Loader(f"{hooks.PROJECT}.{kind}", [name], on_load_failure_callback=refuse)[name].plugin
+def _target_class(name: str, asked_for: bool) -> type[Target]:
+    found = load("target", name, asked_for)
+    if not (isinstance(found, type) and issubclass(found, Target)):
+        raise CoachError(f"cannot use the target {name!r}: it is no subclass of Target")
+    return found
 
 
 def _choose_target(argument: str) -> tuple[str, Target]:
-    """The plugin that serves a TARGET argument, and its target. See `Target` for claims."""
-    names = [entry.name for entry in _installed("target")]
+    """The plugin that serves a TARGET argument, and its target."""
+    names = [plugin.name for plugin in installed("target")]
     if argument not in names:
         prefix = argument.partition("@")[0]
         for name in [prefix] if prefix in names else names:
             try:
-                claim = getattr(_load("target", name), "claim", None)
+                adapter = _target_class(name, asked_for=name == prefix)
             except CoachError:
+                if name == prefix:
+                    raise
                 continue  # One adapter that does not load must not hide the others.
-            if claim and (target := claim(argument)):
-                return name, target
-    return argument, _load("target", argument)()
+            with _blaming("target", name):
+                if target := adapter.claim(argument):
+                    return name, target
+    with _blaming("target", argument):
+        return argument, _target_class(argument, asked_for=True)()
 
 
 class Composition:
     """The plugins of one run.
 
-    `only` narrows each kind of plugin that it mentions, and leaves the other kinds whole. A plugin
-    with a true `OPT_IN` attribute is active only when named there.
+    With a `request`, coach.toml and variables have their say too. Without one it has the default
+    plugins, so that a campaign opens whatever has become of those that its runs chose.
     """
 
-    def __init__(self, target: str, only: Sequence[str] = (), without: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        target: str,
+        request: Request | None = None,
+        announce: Callable[[str, str], None] = warn,
+    ) -> None:
         plugin, self.target = _choose_target(target)
         #: The TARGET argument that means this target in any working folder.
-        self.argument: str = getattr(self.target, "argument", target)
-        self._drivers = {"target": plugin} | {
-            kind: getattr(self.target, kind) for kind in DRIVER_KINDS[1:]
-        }
-        only = only or [name for name in getattr(self.target, "plugins", ()) if name not in without]
-        without = [*without, *(n for n in getattr(self.target, "without", ()) if n not in only)]
-        self._check_choice(only, without)
-        if self._drivers["analyser"] in without:
+        self.argument = self.target.argument or target
+        with _blaming("target", plugin):
+            self._drivers: dict[str, Any] = {"target": plugin} | {
+                kind: getattr(self.target, kind) for kind in DRIVER_KINDS[1:]
+            }
+        self.choice = Choice()
+        if request:
+            self.choice = choose(self.argument, request.only, request.without, request.assignments)
+        self._check_choice()
+        if self._drivers["analyser"] in self.choice.without:
             self._drivers["analyser"] = None
-        self._problems: dict[str, str] = {}
-        self._manager = pluggy.PluginManager(hooks.PROJECT)
-        self._manager.add_hookspecs(hooks)
-        for kind in HOOK_KINDS:
-            names = [entry.name for entry in _installed(kind)]
-            chosen = [name for name in names if name in only]
-            for name in chosen or names:
-                if name not in without:
-                    self._register(kind, name, asked_for=name in only)
+        self.plugins = PluginSet(self.choice, announce)
+        self.plugins.add_installed()
+        for each in installed(*DRIVER_KINDS):
+            if self._drivers[each.kind] == each.name and not each.built_in and each.clash:
+                self.plugins.set_aside(label(each), each.clash)
 
-    def _check_choice(self, only: Sequence[str], without: Sequence[str]) -> None:
-        known = {entry.name for kind in DRIVER_KINDS + HOOK_KINDS for entry in _installed(kind)}
-        for name in (*only, *without):
+    def _check_choice(self) -> None:
+        choice = self.choice
+        known = {plugin.name for plugin in installed(*KINDS)}
+        with_hooks = {plugin.name for plugin in installed(*HOOK_KINDS)}
+        for name in (*choice.only, *choice.without, *choice.from_file, *choice.from_options):
             if name not in known:
-                raise CoachError(f"unknown plugin {name!r}; `coach plugins` lists those installed")
-            if name in only and name in without:
+                raise CoachError(f"unknown plugin {name!r}; {suggestion(name, known)}")
+            if name in choice.only and name in choice.without:
                 raise CoachError(f"the plugin {name!r} is in both --plugins and --without")
+            if name not in with_hooks:
+                make_settings(name, None, choice.given(name, None))
         for kind, name in self._drivers.items():
-            if name in without and kind != "analyser":
+            if name in choice.without and kind != "analyser":
                 raise CoachError(f"cannot run without {name!r}: it is this target's {kind}")
-
-    def _register(self, kind: str, name: str, asked_for: bool) -> None:
-        if self._manager.has_plugin(name):
-            return
-        try:
-            plugin = _load(kind, name)
-            if asked_for or not getattr(plugin, "OPT_IN", False):
-                # A manager of its own finds misspelt hooks without spoiling the real one.
-                trial = pluggy.PluginManager(hooks.PROJECT)
-                trial.add_hookspecs(hooks)
-                trial.register(plugin, name)
-                trial.check_pending()
-                self._manager.register(plugin, name)
-        except (CoachError, pluggy.PluginValidationError) as error:
-            if asked_for:
-                raise CoachError(str(error)) from None
-            self.set_aside(name, str(error))
-
-    def set_aside(self, name: str, problem: str) -> None:
-        """Go on without a plugin that is broken."""
-        self._problems[name] = problem
-        if self._manager.has_plugin(name):
-            self._manager.unregister(name=name)
-        log.warning("plugin set aside", plugin=name, problem=problem)
-
-    def implementations(
-        self, hook: str, **offered: object
-    ) -> Iterator[tuple[str, Callable[[], Any]]]:
-        """Each plugin's name, and its implementation of `hook` ready to call.
-
-        pluggy's own call would hide which plugin gave what, and lose all when one raises.
-        """
-        for found in reversed(getattr(self._manager.hook, hook).get_hookimpls()):
-            arguments = [offered[name] for name in found.argnames]
-            yield found.plugin_name, partial(found.function, *arguments)
 
     def collect(self, hook: str, wanted: type[T], **offered: object) -> list[tuple[str, T]]:
         """All that the plugins give for `hook`, each with the name of its giver."""
-        results: list[tuple[str, T]] = []
-        for name, call in self.implementations(hook, **offered):
-            try:
-                given = list(call() or ())
-                for item in given:
-                    if not isinstance(item, wanted):
-                        raise TypeError(f"it gave {item!r:.60}, which is no {wanted.__name__}")
-            except CoachError:
-                raise
-            except Exception as error:
-                self.set_aside(name, f"{hook} failed: {type(error).__name__}: {error}")
-            else:
-                results += [(name, item) for item in given]
-        return results
+        answers = self.plugins.answers(hook, **offered)
+        return [(name, item) for name, items in answers for item in items]
+
+    def recorded_settings(self) -> tuple[str, ...]:
+        """The settings in force, less those that a plugin marks as secret with `repr=False`."""
+        return tuple(
+            f"{name}.{each.name}={getattr(record, each.name)}"
+            for name, record in self.plugins.settings.items()
+            if record is not None
+            for each in attrs.fields(type(record))
+            if each.repr
+        )
 
     @property
     def grammar(self) -> Grammar:
-        grammar: Grammar = _load("protocol", self._drivers["protocol"])()
-        if dialects := getattr(self.target, "dialects", ()):
-            grammar = grammar.speaking(dialects)
-        return grammar
+        with _blaming("protocol", self._drivers["protocol"]):
+            grammar: Grammar = load("protocol", self._drivers["protocol"])()
+            return grammar.speaking(self.target.dialects) if self.target.dialects else grammar
 
     @property
     def executor(self) -> type[Executor]:
-        executor: type[Executor] = _load("executor", self._drivers["executor"])
+        executor: type[Executor] = load("executor", self._drivers["executor"])
         return executor
 
     def subject(
         self, source: Path | None, build_arguments: Sequence[str], analyse: bool = True
     ) -> Subject:
         """Build the target and model it. Both are cached."""
-        build = self.target.build(source, build_arguments)
-        reader = _load("reader", self._drivers["reader"])()
-        program = reader.program(build)
+        with _blaming("target", self._drivers["target"]):
+            build = _a(Build, self.target.build(source, build_arguments))
+        with _blaming("reader", self._drivers["reader"]):
+            reader = load("reader", self._drivers["reader"])()
+            program = _a(Program, reader.program(build))
         if analyse:
             program = self._analysed(build, program)
         return Subject(self.target, self.grammar, reader, build, program)
 
     def _analysed(self, build: Build, program: Program) -> Program:
         # A target may withdraw its analyser once the build has shown what the code is.
-        if not (name := self.target.analyser and self._drivers["analyser"]):
-            self._drivers["analyser"] = None
-            return program
-        analyser: Analyser = _load("analyser", name)()
-        try:
-            return analyser.analyse(build, program, self.target.roots)
-        except Exception as error:
-            self._drivers["analyser"] = None
-            self.set_aside(name, f"it cannot read this code, so diagnosis rests on probes: {error}")
-            return program
+        name = self.target.analyser and self._drivers["analyser"]
+        self._drivers["analyser"] = None
+        if name:
+            try:
+                analyser = load("analyser", name)()
+                program = _a(Program, analyser.analyse(build, program, self.target.roots))
+                self._drivers["analyser"] = name
+            except Exception as error:
+                why = f"it cannot read this code, so diagnosis rests on probes: {cause(error)}"
+                self.plugins.set_aside(name, why)
+        return program
 
     def describe(self) -> list[PluginInfo]:
-        return [
-            PluginInfo(
-                entry.name,
-                kind,
-                self._drivers[kind] == entry.name
-                if kind in DRIVER_KINDS
-                else self._manager.has_plugin(entry.name),
-                entry.dist.name if entry.dist else "",
-                entry.dist.version if entry.dist else "",
-                self._problems.get(entry.name, ""),
-            )
-            for kind in DRIVER_KINDS + HOOK_KINDS
-            for entry in _installed(kind)
-        ]
+        return [self._describe(plugin) for plugin in installed(*DRIVER_KINDS, *HOOK_KINDS)]
+
+    def _describe(self, plugin: Installed) -> PluginInfo:
+        problem = self.plugins.problems.get(label(plugin), "")
+        if plugin.kind in HOOK_KINDS:
+            active = self.plugins.is_active(plugin)
+        else:
+            active = self._drivers[plugin.kind] == plugin.name and not problem
+        return _info(plugin, active, problem)
+
+
+def _a(wanted: type[T], value: object) -> T:
+    if not isinstance(value, wanted):
+        raise Nonsense(f"it gave a {type(value).__name__} in place of a {wanted.__name__}")
+    return value
+
+
+def _info(plugin: Installed, active: bool, problem: str = "") -> PluginInfo:
+    return PluginInfo(
+        plugin.name, plugin.kind, active, plugin.distribution, plugin.version, problem
+    )
 
 
 def load_exporter(name: str) -> Exporter:
-    exporter: Exporter = _load("exporter", name)
-    return exporter
+    exporter: Exporter = load("exporter", name, asked_for=True)
+
+    def export(campaign: CampaignReader, destination: Path) -> str:
+        with _blaming("exporter", name):
+            return exporter(campaign, destination)
+
+    return export
 
 
-def describe_plugins(
-    target: str | None, only: Sequence[str] = (), without: Sequence[str] = ()
-) -> list[PluginInfo]:
+def describe_plugins(target: str | None, request: Request) -> list[PluginInfo]:
     """Without a target, a plugin is active if a run of any installed target would use it."""
-    if target:
-        return Composition(target, only, without).describe()
-    views, refusal = [], None
-    for entry in _installed("target"):
+    views, refusals = [], []
+    for name in [target] if target else [plugin.name for plugin in installed("target")]:
         try:
-            views.append(Composition(entry.name, only, without).describe())
+            views.append(Composition(name, request, lambda *_: None).describe())
         except CoachError as error:
-            refusal = error
-    if refusal and not views:
-        raise refusal
-    return [max(same, key=lambda plugin: plugin.active) for same in zip(*views, strict=True)]
+            refusals.append(error)
+    if refusals and not views:
+        raise refusals[-1]
+    found = [max(same, key=lambda plugin: plugin.active) for same in zip(*views, strict=True)]
+    found += [_info(plugin, True) for plugin in installed("exporter")]
+    return [_tried(*pair) for pair in zip(installed(*KINDS), found, strict=True)]
+
+
+def _tried(plugin: Installed, info: PluginInfo) -> PluginInfo:
+    """A run loads only the drivers that it needs, but the list should show any that is broken."""
+    if not (plugin.built_in or info.problem or plugin.kind in HOOK_KINDS):
+        try:
+            plugin.load()
+        except CoachError as error:
+            return evolve(info, active=False, problem=str(error))
+    return info

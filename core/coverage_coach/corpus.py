@@ -86,6 +86,6 @@ def _imported(
     for path in paths:
         if not path.exists():
             raise CoachError(f"--corpus {path}: no such file or folder")
-        offers = composition.implementations("coach_import", path=path, subject=subject)
+        offers = composition.plugins.answers("coach_import", path=path, subject=subject)
         unread = [Skipped(str(path), "no active importer reads it")]
-        yield from next((found for _, call in offers if (found := call()) is not None), unread)
+        yield from next((found for _, found in offers), unread)

@@ -1,6 +1,6 @@
 """Checks, one by one, each thing that a run needs of a target."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -48,12 +48,9 @@ class _Examine:
 
 
 def examine(target: str, source: Path | None, build_arguments: Sequence[str]) -> Iterator[Check]:
-    """Stops at the first check that fails, since each rests on those before it.
-
-    A target may have `advice`: what to try when a check fails, by the check's name.
-    """
+    """Stops at the first check that fails, since each rests on those before it."""
     composition = Composition(target)
-    advice: Mapping[str, str] = getattr(composition.target, "advice", {})
+    advice = composition.target.advice
     for check in _checks(composition, source, build_arguments):
         if check.passed:
             yield check

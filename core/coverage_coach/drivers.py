@@ -1,9 +1,12 @@
 """The plugins of which a run has exactly one: target, coverage reader, analyser and executor."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 from random import Random
+from signal import Signals
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Protocol
 
 from attrs import evolve, field, frozen
@@ -81,55 +84,68 @@ class Setup:
     framing: Framing | None = None
 
 
-class Target(Protocol):
+class Target(ABC):
     """The entry-point group `coverage_coach.target`: how to operate one server.
 
-    It holds no scenario aimed at a line, and no list of the server's options.
-
-    A TARGET argument that is no installed name is offered to each class that has a class method
-    `claim(argument)`, which returns a target or None; `NAME@VERSION` is offered to NAME alone.
-    A target may also have `argument`, the spelling that a campaign records, and `plugins` and
-    `without`, a choice of plugins that the command line overrides; and `source`, the folder that it
-    builds when it is given none.
-
-    One that cannot do everything says so with `dialects`, the versions of the protocol that it
-    speaks, and `cannot`, which maps each kind of repair that it cannot run to the reason.
-
-    Also optional: `ports`, whose listeners count first; `stop`, the signal that ends a scenario
-    in place of SIGTERM; and `advice`, what `coach doctor` says when a check of that name fails.
+    It holds no scenario aimed at a line, and no list of the server's options. A subclass needs
+    `protocol`, `reader`, `build` and `baseline`; each further member lets the search do more.
     """
 
     #: The names of the drivers to compose it with.
     protocol: str
     reader: str
-    analyser: str | None
-    executor: str
+    analyser: str | None = None
+    executor: str = "lockstep"
     #: Where analysis starts: function names by role. The analyser defines the roles.
-    roots: Mapping[str, Sequence[str]]
-    #: The signals to which it does more than die.
-    signals: Sequence[str]
+    roots: Mapping[str, Sequence[str]] = MappingProxyType({})
+    #: The signals to which it does more than die, and the one that ends a scenario.
+    signals: Sequence[str] = ()
+    stop: Signals = Signals.SIGTERM
     #: Which of FILE, RESTART, PEER, TLS, FRAMING, MODULE and SOCKET (more listeners) it can set up.
-    facilities: Sequence[Source]
+    facilities: Sequence[Source] = ()
     #: The formats that `side_file` can write.
-    file_formats: Sequence[str]
+    file_formats: Sequence[str] = ()
+    #: The versions of the protocol that it speaks; empty for all.
+    dialects: Sequence[str] = ()
+    #: The kinds of repair that it cannot run, each with the reason.
+    cannot: Mapping[str, str] = MappingProxyType({})
+    #: Listeners on these ports count first.
+    ports: Sequence[int] = ()
+    #: What `coach doctor` says when a check fails, by the check's name.
+    advice: Mapping[str, str] = MappingProxyType({})
+    #: The TARGET argument that a campaign records, if not the one that was typed.
+    argument: str = ""
+    #: The user's folder that it builds when it is given none.
+    source: Path | None = None
 
+    @classmethod
+    def claim(cls, argument: str) -> "Target | None":
+        """The target for a TARGET argument that is no installed name, such as `NAME@VERSION`."""
+        return None
+
+    @abstractmethod
     def build(self, source: Path | None, arguments: Sequence[str]) -> Build:
         """Build the user's source, or the pinned release, or find that build in the cache."""
 
+    @abstractmethod
     def baseline(self) -> Launch:
         """The launch of the baseline harness: one listener, open to everyone."""
 
     def read_config(self, path: Path) -> Launch:
         """The launch that a user's config file describes, with copies of the files it names."""
+        raise CoachError("this target takes no --config")
 
     def config_files(self, options: Sequence[Option]) -> Sequence[File]:
         """The options in the server's own syntax, in the files that the baseline launch names."""
+        return ()
 
     def setup(self, facility: Source, rng: Random, plain: bool = False) -> Setup:
         """A random way to switch on a facility; with `plain`, the simplest that works."""
+        raise CoachError(f"this target has no facility '{facility}'")
 
     def side_file(self, format: str, name: str, rng: Random, hints: Hints) -> File:
         """A random file, mostly valid, that agrees with the names that the grammar uses."""
+        raise CoachError(f"this target has no file format '{format}'")
 
 
 class Meter(Protocol):
@@ -185,7 +201,7 @@ class Subject:
     @property
     def cannot(self) -> Mapping[str, str]:
         """The kinds of repair that the target cannot run, each with the reason."""
-        return getattr(self.target, "cannot", {})
+        return self.target.cannot
 
     def launched_with(self, launch: Launch) -> "Subject":
         """The same server, with the user's own launch as that of the baseline harness."""

@@ -11,7 +11,7 @@ CREATE TABLE campaign (
 );
 CREATE TABLE runs (id INTEGER PRIMARY KEY, started TEXT NOT NULL, settings TEXT NOT NULL);
 CREATE TABLE stops (run INTEGER PRIMARY KEY REFERENCES runs, reason TEXT NOT NULL);
--- What plugins had to say about the starting corpus.
+-- What plugins had to say about the starting corpus, and which plugins were set aside.
 CREATE TABLE notes (run INTEGER NOT NULL REFERENCES runs, text TEXT NOT NULL);
 CREATE TABLE progress (
     id INTEGER PRIMARY KEY,

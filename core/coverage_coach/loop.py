@@ -12,7 +12,7 @@ from structlog.typing import FilteringBoundLogger
 from coverage_coach.baseline import Diagnose, measure_baseline
 from coverage_coach.campaign import Campaign
 from coverage_coach.clock import EXECUTION_SECONDS, budget_clock
-from coverage_coach.composition import Composition
+from coverage_coach.composition import Composition, Request
 from coverage_coach.corpus import starting_corpus
 from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
@@ -48,13 +48,16 @@ class RunResult:
 
 def run(settings: Settings, observer: Observer | None = None) -> RunResult:
     """Start or resume a campaign. Raises CoachError on bad input, with nothing lost."""
-    composition = Composition(settings.target, settings.plugins, settings.without)
+    request = Request(settings.plugins, settings.without, settings.assignments)
+    composition = Composition(settings.target, request)
     composition.collect("coach_start", object, settings=settings)
     with (
         writing(settings.campaign) as ledger,
         event_log(ledger.folder, composition, observer) as log,
     ):
         settings = evolve(settings, target=composition.argument).continuing(ledger)
+        if composition.choice.file:
+            log.info(f"choosing plugins as {composition.choice.file} says")
         log.info("building", target=settings.target)
         subject = _with_baseline_launch(
             composition.subject(settings.source, settings.build_arguments), settings, ledger
@@ -83,8 +86,7 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
                 if settings.sanitize:
                     reserve += min(SANITIZING_SECONDS, SANITIZING_SHARE * settings.budget)
                 deadline = started + settings.budget - reserve - CLOSING_SECONDS
-            plugins = [plugin.name for plugin in composition.describe() if plugin.active]
-            seed = f"{settings.seed}/{campaign.begin_run(settings, plugins)}"
+            seed = f"{settings.seed}/{_begin_run(campaign, composition, settings)}"
             _start(campaign, composition, workers, settings, log)
             repairs = Repairs(campaign, composition, workers, regions, excluded, seed, now, log)
             repairs.survey()
@@ -100,9 +102,30 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
             subject=subject,
             deadline=started + settings.budget,
         )
+        ledger.commit()
     lines = subject.program.lines
+    remarks = [remark for _, remark in said]
+    remarks += [_set_aside(*each) for each in composition.plugins.problems.items()]
     still_open = (str(lines[line]) for line in regions or () if not campaign.frontier.lines[line])
-    return RunResult(reason, tuple(still_open), tuple(remark for _, remark in said))
+    return RunResult(reason, tuple(still_open), tuple(remarks))
+
+
+def _set_aside(plugin: str, problem: str) -> str:
+    return f"The plugin {plugin!r} was set aside: {problem}"
+
+
+def _begin_run(campaign: Campaign, composition: Composition, settings: Settings) -> int:
+    """Record the plugins and their settings, and from now on each one that is set aside."""
+    active = [plugin.name for plugin in composition.describe() if plugin.active]
+    run = campaign.begin_run(evolve(settings, assignments=composition.recorded_settings()), active)
+
+    def note(plugin: str, problem: str) -> None:
+        campaign.keep_note(_set_aside(plugin, problem))
+
+    for each in composition.plugins.problems.items():
+        note(*each)
+    composition.plugins.listeners.append(note)
+    return run
 
 
 def _with_baseline_launch(subject: Subject, settings: Settings, ledger: Ledger) -> Subject:
@@ -126,8 +149,8 @@ def _chosen_lines(
     composition: Composition, subject: Subject, settings: Settings
 ) -> list[int] | None:
     """None if the whole program is to be worked on."""
-    calls = composition.implementations("coach_select", settings=settings, subject=subject)
-    choices = [choice for _, call in calls if (choice := call()) is not None]
+    answers = composition.plugins.answers("coach_select", settings=settings, subject=subject)
+    choices = [choice for _, choice in answers]
     if settings.regions:
         choices.append(resolve_regions(subject.program, settings.regions))
     return list({line: 0 for choice in choices for line in choice}) if choices else None

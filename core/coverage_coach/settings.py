@@ -29,6 +29,8 @@ class Settings:
     seed: int = 0
     plugins: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
+    #: Settings for plugins. Each reads PLUGIN.SETTING=VALUE.
+    assignments: tuple[str, ...] = ()
     #: The server config that the user fuzzes with.
     config: Path | None = None
     #: Coverage measured elsewhere; what it covers is left alone.

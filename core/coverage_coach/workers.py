@@ -66,6 +66,8 @@ class Workers:
             inherited.close()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
+        plugins = self._composition.plugins
+        plugins.leave_reports_to_coordinator()
         self._composition.collect("coach_start_worker", object)
         self._composition.executor.isolate()
         workshop = Workshop(
@@ -73,7 +75,8 @@ class Workers:
         )
         with closing(workshop), suppress(EOFError, ConnectionError):
             while True:
-                task, entries = pipe.recv()
+                task, entries, problems = pipe.recv()
+                plugins.adopt(problems)
                 workshop.learn(entries)
                 try:
                     result = task(workshop)
@@ -81,7 +84,7 @@ class Workers:
                     result = error
                 except Exception:
                     result = WorkerFailed(traceback.format_exc())
-                pipe.send(result)
+                pipe.send((result, plugins.problems))
 
     def interrupt(self) -> None:
         """Ask running tasks to finish early. Safe to call from a signal handler."""
@@ -103,7 +106,8 @@ class Workers:
         worker = next(worker for worker in self._workers if worker.task is None)
         worker.task = task
         with suppress(ConnectionError):  # `finished` reports a dead worker.
-            worker.pipe.send((task, self.corpus[worker.entries_sent :]))
+            problems = self._composition.plugins.problems
+            worker.pipe.send((task, self.corpus[worker.entries_sent :], problems))
         worker.entries_sent = len(self.corpus)
 
     def finished(self) -> tuple[Any, Any]:
@@ -112,12 +116,14 @@ class Workers:
         worker = busy[cast(Connection, wait(list(busy))[0])]
         task, worker.task = worker.task, None
         try:
-            return task, worker.pipe.recv()
+            result, problems = worker.pipe.recv()
         except (EOFError, ConnectionError):
             self._workers.remove(worker)
             self._end(worker)
             self._workers.append(self._start())
             return task, WorkerFailed(f"a worker died with status {worker.process.exitcode}")
+        self._composition.plugins.adopt(problems)
+        return task, result
 
     def map(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
         """Results in the order of the tasks. Raises what a task raised."""

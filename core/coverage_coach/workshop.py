@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from random import Random
-from typing import Any, cast
+from typing import Any
 
 from coverage_coach.bench import Bench, Candidates, Entry
 from coverage_coach.clock import budget_clock
@@ -135,22 +135,9 @@ class Workshop:
             self._notes,
             **more,
         )
-        calls = self.composition.implementations(
-            "coach_build", intervention=intervention, bench=bench
-        )
-        offers = []
-        for name, call in list(calls):
-            try:
-                if (candidates := call()) is not None:
-                    offers.append((name, _as_generator(candidates)))
-            except Exception as error:
-                self.composition.set_aside(name, f"coach_build failed: {error!r}")
+        offers = self.composition.plugins.offers(intervention, bench)
         return rng.choice(offers) if offers else None
 
     def close(self) -> None:
         if "player" in vars(self):
             self.player.executor.close()
-
-
-def _as_generator(candidates: Any) -> Candidates:
-    return cast(Candidates, candidates if hasattr(candidates, "send") else (c for c in candidates))

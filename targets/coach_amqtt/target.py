@@ -11,7 +11,18 @@ from coach_amqtt.config import BASELINE, CONFIG_NAME, read_config, render
 from coach_amqtt.serve import DEBUG_OPTION
 from coach_plugins.coveragepy import build_package, is_python, require_module
 from coach_plugins.sources import SourceTree, read_source
-from coverage_coach import Build, CoachError, File, Hints, Launch, Option, Repair, Setup, Source
+from coverage_coach import (
+    Build,
+    CoachError,
+    File,
+    Hints,
+    Launch,
+    Option,
+    Repair,
+    Setup,
+    Source,
+    Target,
+)
 
 _NAME = "amqtt"
 _LANDMARK = "broker.py"
@@ -30,13 +41,12 @@ _SETUPS: Mapping[Source, Callable[[Random, bool], Setup]] = {
 }
 
 
-class Amqtt:
+class Amqtt(Target):
     protocol: str = "mqtt"
     #: It refuses a 3.1 client by its protocol name.
     dialects: Sequence[str] = ("3.1.1",)
     reader: str = "coveragepy"
     analyser: str | None = "python-syntax"
-    executor: str = "lockstep"
     roots: Mapping[str, Sequence[str]] = {
         "read": ("read_or_raise",),
         "opening": (

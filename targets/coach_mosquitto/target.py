@@ -19,7 +19,7 @@ from coach_mosquitto.pem import PEM_FORMATS, pem_file
 from coach_mosquitto.persistence import database, restart_setup
 from coach_mosquitto.roots import ROOTS
 from coach_mosquitto.user_config import read_config
-from coverage_coach import Build, CoachError, File, Hints, Launch, Option, Setup, Source
+from coverage_coach import Build, CoachError, File, Hints, Launch, Option, Setup, Source, Target
 
 _SETUPS: Mapping[Source, Callable[[Random, bool], Setup]] = {
     Source.FILE: file_setup,
@@ -41,11 +41,10 @@ _WRITERS: Mapping[str, Callable[[Random, Hints], bytes]] = {
 }
 
 
-class Mosquitto:
+class Mosquitto(Target):
     protocol: str = "mqtt"
     reader: str = "gcov"
     analyser: str | None = "gimple"
-    executor: str = "lockstep"
     roots: Mapping[str, Sequence[str]] = ROOTS
     signals: Sequence[str] = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGINT", "SIGTERM")
     facilities: Sequence[Source] = tuple(each for each in _SETUPS if each is not Source.FRAMING)

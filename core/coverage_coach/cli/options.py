@@ -102,6 +102,13 @@ plugin_set = _together(
     click.option(
         "--without", multiple=True, callback=_names, metavar="A,B", help="Leave these plugins out."
     ),
+    click.option(
+        "--set",
+        "assignments",
+        multiple=True,
+        metavar="PLUGIN.SETTING=VALUE",
+        help="A setting for a plugin. Repeatable.",
+    ),
 )
 run = _together(
     click.argument("target"),

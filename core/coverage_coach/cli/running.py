@@ -124,14 +124,15 @@ def plugins(
     campaign: Path,
     plugins: tuple[str, ...],
     without: tuple[str, ...],
+    assignments: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """List what is installed, and what a run of TARGET would use."""
     from coverage_coach.cli.progress import log_to_stderr
-    from coverage_coach.composition import describe_plugins
+    from coverage_coach.composition import Request, describe_plugins
 
     log_to_stderr()
-    found = describe_plugins(target, plugins, without)
+    found = describe_plugins(target, Request(plugins, without, assignments))
     if as_json:
         click.echo(json.dumps([asdict(plugin) for plugin in found]))
         return

@@ -129,7 +129,7 @@ def status(found: Record) -> str:
     if found["plugins"]:
         parts.append(_plugin_costs(found["plugins"]))
     if found["notes"]:
-        parts.append("The starting corpus\n" + textwrap.indent("\n".join(found["notes"]), "  "))
+        parts.append("Notes\n" + textwrap.indent("\n".join(found["notes"]), "  "))
     if confusion := found["confusion"]:
         classes = [each.value for each in BlockerClass if each is not BlockerClass.UNKNOWN]
         rows = [

@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -28,7 +27,8 @@ from coverage_coach import (
     hookimpl,
 )
 
-OPT_IN = not os.environ.get(f"{PREFIX}URL", "").strip()
+SETTINGS = LlmSettings
+OPT_IN = "url"
 
 ASK_A_MODEL = "ask a model"
 FOLDER = "conversations"
@@ -47,8 +47,6 @@ _relay: Relay | None = None
 def coach_start() -> None:
     from coach_plugins.coveragepy.building import require_module
 
-    _settings.cache_clear()
-    _settings()
     key_from(os.environ)
     require_module("openai", "llm")
 
@@ -60,39 +58,34 @@ def coach_start_worker() -> None:
 
 
 @hookimpl
-def coach_plan(goal: Goal) -> Iterator[Intervention]:
+def coach_plan(goal: Goal, own_settings: LlmSettings) -> Iterator[Intervention]:
     others = [a.intervention for a in goal.attempts if a.intervention.kind != ASK_A_MODEL]
     own = [a.verdict for a in goal.attempts if a.intervention.kind == ASK_A_MODEL]
     if any(verdict.reason is not Reason.TOOL_FAILED for verdict in own):
         return
-    settings = _settings()
     waiting = any(each.kind != ASK_A_MODEL for each in goal.untried)
     repeats = len(others) - len(set(others))
-    if not settings.after or (repeats >= settings.after and not waiting):
-        yield Intervention(ASK_A_MODEL, goal.deficit.id, seconds=settings.seconds)
+    if not own_settings.after or (repeats >= own_settings.after and not waiting):
+        yield Intervention(ASK_A_MODEL, goal.deficit.id, seconds=own_settings.seconds)
 
 
 @hookimpl
-def coach_build(intervention: Intervention, bench: Bench) -> Candidates | None:
+def coach_build(
+    intervention: Intervention, bench: Bench, own_settings: LlmSettings
+) -> Candidates | None:
     """Declining once takes this kind of intervention off the plan for the rest of the run."""
     if intervention.kind != ASK_A_MODEL or not _relay or not bench.campaign:
         return None
     if bench.notes.get(_FAILURES, 0) >= MAX_FAILURES:
         log.warning("the llm builder gives up on its endpoint for this run")
         return None
-    settings, campaign = _settings(), bench.campaign.absolute()
-    record = _claim_record(campaign / FOLDER, settings.conversations)
+    campaign = bench.campaign.absolute()
+    record = _claim_record(campaign / FOLDER, own_settings.conversations)
     if record is None:
         log.warning(f"the llm builder has had its conversations; {PREFIX}CONVERSATIONS allows more")
         return None
-    errand = Errand(settings, key_from(os.environ), campaign, bench.deficit, record)
+    errand = Errand(own_settings, key_from(os.environ), campaign, bench.deficit, record)
     return _candidates(_relay, errand, bench)
-
-
-@cache
-def _settings() -> LlmSettings:
-    """The planner asks thousands of times in a run."""
-    return LlmSettings.from_variables(os.environ)
 
 
 def _claim_record(folder: Path, most: int) -> Path | None:

@@ -1,10 +1,10 @@
-"""What the user tells the `llm` builder. Each field is read from COACH_LLM_ and its name."""
+"""What the user tells the `llm` builder."""
 
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from attrs import NOTHING, field, fields, frozen
+from attrs import field, fields, frozen
 
 from coverage_coach import CoachError
 
@@ -13,14 +13,10 @@ PREFIX = "COACH_LLM_"
 KEY_VARIABLE = f"{PREFIX}KEY"
 
 
-def _variable(name: str) -> str:
-    return PREFIX + name.upper()
-
-
 def _at_least(least: int) -> Any:
     def check(_record: object, attribute: Any, value: int) -> None:
         if value < least:
-            raise CoachError(f"{_variable(attribute.name)} must be at least {least}, not {value}")
+            raise CoachError(f"{attribute.name} must be at least {least}, not {value}")
 
     return check
 
@@ -33,11 +29,9 @@ def _check_url(_record: object, _attribute: object, url: str) -> None:
     except ValueError:
         usable = False
     if not usable or not url.isprintable():
-        raise CoachError(f"{PREFIX}URL must be an address such as http://127.0.0.1:8080/v1")
+        raise CoachError("url must be an address such as http://127.0.0.1:8080/v1")
     if "@" in parts.netloc or parts.query:
-        raise CoachError(
-            f"{PREFIX}URL cannot hold a login or a query; a key goes in {KEY_VARIABLE}"
-        )
+        raise CoachError(f"url cannot hold a login or a query; a key goes in {KEY_VARIABLE}")
 
 
 @frozen
@@ -59,27 +53,12 @@ class LlmSettings:
     timeout: int = field(default=120, validator=_at_least(1))
     retries: int = field(default=2, validator=_at_least(0))
 
-    @classmethod
-    def from_variables(cls, variables: Mapping[str, str]) -> "LlmSettings":
-        known = {_variable(each.name): each for each in fields(cls)}
-        for name in variables:
-            if name.startswith(PREFIX) and name not in (*known, KEY_VARIABLE):
-                raise CoachError(
-                    f"unknown variable {name}; known: {KEY_VARIABLE}, {', '.join(known)}"
-                )
-        given: dict[str, Any] = {}
-        for name, each in known.items():
-            if text := variables.get(name, "").strip():
-                try:
-                    given[each.name] = int(text) if each.type is int else text
-                except ValueError:
-                    raise CoachError(f"{name} must be a whole number") from None
-            elif each.default is NOTHING:
-                raise CoachError(f"the llm builder needs {name} to be set")
-        return cls(**given)
-
 
 def key_from(variables: Mapping[str, str]) -> str:
+    known = [KEY_VARIABLE, *(PREFIX + each.name.upper() for each in fields(LlmSettings))]
+    for name in variables:
+        if name.startswith(PREFIX) and name not in known:
+            raise CoachError(f"unknown variable {name}; known: {', '.join(known)}")
     key = variables.get(KEY_VARIABLE, "").strip()
     # The HTTP library would refuse it too, but by quoting it.
     if not (key.isascii() and key.isprintable()):

@@ -22,7 +22,7 @@ _DIFF = ("diff", "--relative", "--find-renames", "--no-ext-diff", "--no-textconv
 def coach_select(settings: Settings, subject: Subject) -> list[int] | None:
     if settings.changed_since is None:
         return None
-    source = settings.source or getattr(subject.target, "source", None)
+    source = settings.source or subject.target.source
     if source is None or not source.is_dir():
         raise CoachError("--changed-since needs --source with a folder in a git repository")
     files = {line.file for line in subject.program.lines}

@@ -4,7 +4,6 @@ import difflib
 import re
 import shlex
 import signal
-import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
@@ -12,11 +11,11 @@ from typing import Any, TypeVar, get_args, get_origin
 import attrs
 from attrs import field, frozen
 
-from coverage_coach import CoachError, Repair, Source, read_text
+from coverage_coach import CoachError, Repair, Source, read_toml
 
 T = TypeVar("T")
 
-#: Far more than any description, with its config and side files written out in it.
+#: Far more than any config or side file.
 MOST_BYTES = 4 << 20
 FACILITIES = {
     "files": Source.FILE,
@@ -69,8 +68,10 @@ class Description:
     signals: list[str] = field(factory=lambda: ["SIGHUP", "SIGUSR1", "SIGUSR2", "SIGINT"])
     stop: str = "SIGTERM"
     files: list[str] = field(factory=list)
+    #: The core reads these three, as it does for any target.
     plugins: list[str] = field(factory=list)
     without: list[str] = field(factory=list)
+    settings: Any = None
     environment: dict[str, str] = field(factory=dict)
     config: Config = field(factory=Config)
     roots: dict[str, list[str]] = field(factory=dict)
@@ -80,13 +81,10 @@ class Description:
 def read_description(path: Path) -> Description:
     if not path.exists():
         raise CoachError(f"{path} does not exist; `coach init` writes one")
-    text = re.sub(r"[ \t]*(\r\n?|\n)", "\n", read_text(path, MOST_BYTES))
-    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+    table = read_toml(path)
     try:
-        description = _structure(tomllib.loads(text), Description, "")
+        description = _structure(table, Description, "")
         _check(description)
-    except tomllib.TOMLDecodeError as error:
-        raise CoachError(f"{path}: not valid TOML: {error}") from None
     except CoachError as error:
         raise CoachError(f"{path}: {error}") from None
     return description
@@ -95,6 +93,8 @@ def read_description(path: Path) -> Description:
 def _structure(value: Any, wanted: type[T], place: str) -> T:
     """Strict about keys and types, except that one item may stand for a list of one."""
     outer: Any = dict if attrs.has(wanted) else get_origin(wanted) or wanted
+    if outer is Any:
+        return value  # type: ignore[no-any-return]
     if outer is list and not isinstance(value, list):
         return _structure([value], wanted, place)
     found: object = type(value)

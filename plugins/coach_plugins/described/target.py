@@ -28,6 +28,7 @@ from coverage_coach import (
     Repair,
     Setup,
     Source,
+    Target,
     Tls,
     read_text,
 )
@@ -39,10 +40,9 @@ FILE_NAME = "coach.toml"
 NEW_PORT = PEER_PORT + 1
 
 
-class DescribedServer:
+class DescribedServer(Target):
     reader: str = "gcov"
     analyser: str | None = "gimple"
-    executor: str = "lockstep"
     #: What `coach doctor` says beside each check that fails.
     advice: Mapping[str, str] = {
         "build": "`build` runs in a copy of `source`: try the same command there by hand.",
@@ -69,11 +69,10 @@ class DescribedServer:
         }
         self._baseline = self._launch(dedent(said.config.template), ())
         self.argument = str(path.resolve())
-        self.source = self._folder / Path(said.source).expanduser()
+        self.source: Path = self._folder / Path(said.source).expanduser()
         self.protocol, self.dialects = said.protocol, said.dialects
         self.stop = signal.Signals[said.stop]
         self.ports = (NEW_PORT, said.port)
-        self.plugins, self.without = said.plugins, said.without
         self.roots: Mapping[str, Sequence[str]] = said.roots
         self.signals: Sequence[str] = said.signals
         self._ways = {FACILITIES[name]: ways for name, ways in said.facilities.items() if ways}

@@ -63,7 +63,7 @@ class Player:
         self._subject, self._workspace = subject, workspace
         self._server, self._prepared = server, prepared
         self._board = server.board
-        self._ports: Sequence[int] = getattr(subject.target, "ports", ())
+        self._ports: Sequence[int] = subject.target.ports
         self._step = START_UP
         self._named: dict[str, Connection] = {}
         self._open: dict[int, Connection] = {}
@@ -114,7 +114,7 @@ class Player:
             raise Crash(signal.Signals(number).name if number < 32 else f"signal {number}")
 
     def _shut_down(self) -> None:
-        server, stop = self._server, getattr(self._subject.target, "stop", signal.SIGTERM)
+        server, stop = self._server, self._subject.target.stop
         if server.running:
             self._turn(Order.SIGNAL, 0 if stop is signal.SIGKILL else stop)
         if server.running:

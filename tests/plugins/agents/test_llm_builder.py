@@ -22,6 +22,7 @@ from coverage_coach import (
     Repair,
     Verdict,
 )
+from coverage_coach.choice import Choice, make_settings
 
 KEY = "key-for-this-test-only"
 SILENCE = object()
@@ -206,8 +207,8 @@ def test_it_is_off_unless_configured(coach):
         ({"URL": "127.0.0.1:8080"}, "must be an address"),
         ({"URL": "http://127.0.0.1:port"}, "must be an address"),
         ({"URL": f"http://me:{KEY}@127.0.0.1/v1"}, "cannot hold a login"),
-        ({"TURNS": "many"}, "COACH_LLM_TURNS must be a whole number"),
-        ({"TOKENS": "0"}, "COACH_LLM_TOKENS must be at least 1"),
+        ({"TURNS": "many"}, "COACH_LLM_TURNS: expected a whole number"),
+        ({"TOKENS": "0"}, "tokens must be at least 1"),
         ({"API_KEY": KEY}, "unknown variable COACH_LLM_API_KEY"),
         ({"KEY": f"{KEY}\nmore"}, "a key cannot have"),
     ],
@@ -216,19 +217,22 @@ def test_bad_settings_are_named(variables, message):
     given = {"URL": "http://127.0.0.1/v1", "MODEL": "m"} | variables
     named = {f"COACH_LLM_{name}": value for name, value in given.items()}
     with pytest.raises(CoachError, match=message) as raised:
-        LlmSettings.from_variables(named), key_from(named)
+        make_settings("llm", LlmSettings, Choice(variables=named).given("llm", LlmSettings))
+        key_from(named)
     assert KEY not in str(raised.value)
 
 
-def test_the_model_is_asked_only_when_the_others_are_exhausted(monkeypatch, mosquitto):
-    monkeypatch.setattr(llm, "_settings", lambda: LlmSettings("http://127.0.0.1/v1", "m"))
+def test_the_model_is_asked_only_when_the_others_are_exhausted(mosquitto):
+    settings = LlmSettings("http://127.0.0.1/v1", "m")
     deficit = DeficitMaker(mosquitto).for_line(0)
 
     def failed(kind, reason=Reason.DID_NOT_REACH):
         return Attempt(Intervention(kind, deficit.id), Verdict(deficit.id, reason, ""))
 
     def asks(attempts, untried=()):
-        return bool(list(llm.coach_plan(Goal(mosquitto, deficit, None, attempts, untried))))
+        return bool(
+            list(llm.coach_plan(Goal(mosquitto, deficit, None, attempts, untried), settings))
+        )
 
     once = [failed(kind) for kind in list(Repair)[:12]]
     assert not asks([]) and not asks(once)

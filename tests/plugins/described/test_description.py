@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from coach_plugins.described import DescribedServer
 from coach_plugins.described.syntax import Syntax
 from coverage_coach import PEER_PORT, CoachError, File, Launch, Option, Repair, Source
-from coverage_coach.composition import Composition
+from coverage_coach.composition import Composition, Request
 from coverage_coach.serial import from_json, to_json
 
 LEAST = 'protocol = "mqtt"\nbuild = "make"\nlaunch = "server -c {config} -p {port}"\n'
@@ -121,7 +121,7 @@ def test_the_command_line_overrides_its_choice_of_plugins(path):
     path.write_text(LEAST + 'without = ["faults", "solver"]')
 
     def inactive(**choice):
-        plugins = Composition(str(path), **choice).describe()
+        plugins = Composition(str(path), Request(**choice)).describe()
         return {plugin.name for plugin in plugins if not plugin.active}
 
     assert {"faults", "solver"} <= inactive()

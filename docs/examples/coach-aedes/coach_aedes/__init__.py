@@ -1,7 +1,7 @@
 """How to operate aedes, an MQTT broker for Node.js."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -10,16 +10,26 @@ from attrs import evolve
 
 from coach_aedes.v8 import build_package, run_node
 from coach_mqtt.names import CREDENTIALS, FILTERS, TOPICS
-from coverage_coach import Build, CoachError, File, Hints, Launch, Option, Repair, Setup, Source
+from coverage_coach import (
+    Build,
+    CoachError,
+    File,
+    Hints,
+    Launch,
+    Option,
+    Repair,
+    Setup,
+    Source,
+    Target,
+)
 
 RELEASE = "aedes@1.2.0"
 CONFIG, RULES = "aedes.json", "rules.json"
 
 
-class Aedes:
+class Aedes(Target):
     protocol, dialects = "mqtt", ("3.1", "3.1.1")
-    reader, analyser, executor = "v8", None, "lockstep"
-    roots: Mapping[str, tuple[str, ...]] = {}
+    reader = "v8"
     signals = ("SIGTERM",)
     facilities, file_formats = (Source.FILE,), ("rules",)
     cannot: Mapping[str, str] = {
@@ -29,7 +39,7 @@ class Aedes:
         Repair.SET_FLAG: "aedes is a library, without flags",
     }
 
-    def build(self, source: Path | None, arguments: tuple[str, ...]) -> Build:
+    def build(self, source: Path | None, arguments: Sequence[str]) -> Build:
         if arguments:
             raise CoachError(f"aedes takes no build arguments, but was given {arguments[0]!r}")
         script = Path(__file__).with_name("serve.mjs")
@@ -49,7 +59,7 @@ class Aedes:
         options = tuple(Option(name, json.dumps(value)) for name, value in settings)
         return evolve(self.baseline(), options=options)
 
-    def config_files(self, options: tuple[Option, ...]) -> list[File]:
+    def config_files(self, options: Sequence[Option]) -> list[File]:
         return [File(CONFIG, json.dumps({o.name: _value(o.value) for o in options}).encode())]
 
     def setup(self, facility: Source, rng: Random, plain: bool = False) -> Setup:

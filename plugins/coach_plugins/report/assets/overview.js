@@ -268,7 +268,7 @@ async function overviewView() {
       h("div.pair", coverageOverTime(overview), linesByClass(code)),
       notes.length > 0 &&
         card(
-          "The starting corpus",
+          "Notes",
           h(
             "ul",
             notes.map((note) => h("li", prose(note))),

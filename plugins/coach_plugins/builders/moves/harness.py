@@ -39,8 +39,7 @@ def _insert_clients(site: Site, lead: Lead, steps: list[Step]) -> Scenario:
     scenario = lead.scenario
     fresh = renamed(steps, connection_names(scenario.steps))
     if framed := next((s for s in scenario.steps if type(s) is Open and s.framing), None):
-        way = {"listener": framed.listener, "framing": framed.framing}
-        fresh = [evolve(step, **way) if type(step) is Open else step for step in fresh]
+        fresh = [evolve(framed, connection=s.connection) if type(s) is Open else s for s in fresh]
     at = 0 if site.chance(0.25) else pick_place(site, lead)
     return with_steps(scenario, at, at, *over(client_tls(site, scenario), fresh))
 

@@ -1,4 +1,12 @@
 -- Format 1. Rows are only ever added. Lines and arms are numbered as in the program model.
+-- In every table the order of the rowids is the order of arrival, which the seals rely on.
+
+-- One for each commit. `seals.py` says how the hashes are made.
+CREATE TABLE seals (
+    id INTEGER PRIMARY KEY,
+    batches TEXT NOT NULL,          -- JSON: by table, the first and last new rowid, and their hash
+    hash TEXT NOT NULL              -- of the seal before, and of `batches`
+);
 
 CREATE TABLE campaign (
     target TEXT NOT NULL,
@@ -63,7 +71,7 @@ CREATE TABLE replies (
     data BLOB NOT NULL,             -- only the start of a long reply
     size INTEGER NOT NULL,          -- 0 if it closed the connection
     PRIMARY KEY (execution, position)
-) WITHOUT ROWID;
+);
 -- Crashes and time-outs, each of which ran something that no earlier one had.
 CREATE TABLE failures (
     execution TEXT PRIMARY KEY REFERENCES executions,
@@ -106,6 +114,8 @@ CREATE TABLE attempts (
     executions INTEGER NOT NULL,
     seconds REAL NOT NULL
 );
+CREATE INDEX attempts_by_plugin
+    ON attempts (planner, builder, accepted, new_lines, executions, seconds);
 -- Totals come from these scenarios alone.
 CREATE TABLE corpus (
     id INTEGER PRIMARY KEY,
@@ -117,8 +127,8 @@ CREATE TABLE corpus (
     coverage TEXT NOT NULL REFERENCES coverages,  -- what ran in every replay
     new_lines INTEGER NOT NULL
 );
-CREATE TABLE closures (line INTEGER PRIMARY KEY REFERENCES lines, scenario TEXT NOT NULL);
-CREATE TABLE clean_closures (line INTEGER PRIMARY KEY REFERENCES lines, scenario TEXT NOT NULL);
+CREATE TABLE closures (line INTEGER UNIQUE REFERENCES lines, scenario TEXT NOT NULL);
+CREATE TABLE clean_closures (line INTEGER UNIQUE REFERENCES lines, scenario TEXT NOT NULL);
 
 CREATE TABLE deficits (
     id TEXT PRIMARY KEY,
@@ -142,8 +152,8 @@ CREATE TABLE decisions (
     verdict TEXT NOT NULL,
     plugins TEXT NOT NULL
 );
-CREATE INDEX decisions_by_deficit ON decisions (deficit);
-CREATE INDEX decisions_by_arm ON decisions (arm);
+CREATE INDEX decisions_by_deficit ON decisions (deficit, reason, arm);
+CREATE INDEX decisions_by_arm ON decisions (arm, reason);
 CREATE INDEX decisions_by_outcome ON decisions (outcome);
 CREATE TABLE confirmations (
     id INTEGER PRIMARY KEY,

@@ -1,9 +1,12 @@
 """Questions that a ledger answers by itself, with no build. Results are plain JSON values."""
 
 import json
+import os
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from coverage_coach.errors import CoachError
 from coverage_coach.figures import figures
@@ -23,6 +26,17 @@ def stop_reason(ledger: Ledger) -> str | None:
         "SELECT reason FROM runs LEFT JOIN stops ON run = id ORDER BY id DESC LIMIT 1"
     )
     return reason
+
+
+def last_seen(ledger: Ledger, setting: Literal["target", "source"]) -> str | None:
+    """What the newest run used. A path that is gone is looked for beside the campaign's folder."""
+    newest = json.loads(ledger.value("SELECT settings FROM runs ORDER BY id DESC LIMIT 1"))
+    place: str | None = newest[setting]
+    if place and Path(place).is_absolute() and not Path(place).exists():
+        moved = (ledger.folder / os.path.relpath(place, newest["campaign"])).resolve()
+        if moved.exists():
+            return str(moved)
+    return place
 
 
 def status(ledger: Ledger) -> Record:
@@ -49,7 +63,7 @@ def status(ledger: Ledger) -> Record:
         for name, table in (("lines", "lines"), ("branches", "arms"))
     }
     return {
-        "target": ledger.value("SELECT target FROM campaign"),
+        "target": last_seen(ledger, "target"),
         **counted,
         "verdicts": dict.fromkeys(Outcome, 0)
         | dict(ledger.rows("SELECT outcome, count(*) FROM decisions GROUP BY 1")),
@@ -94,6 +108,19 @@ def _blocker(ledger: Ledger, identity: int | None) -> Record:
     }
 
 
+def _reasons(ledger: Ledger, deficit: str, arm: int | None) -> Counter[str]:
+    """How often each was given for the deficit or its arm. The indexes alone answer it."""
+    counts = Counter[str]()
+    for reason, count in ledger.rows(
+        "SELECT reason, count(*) FROM decisions WHERE arm = ?2 GROUP BY 1 UNION ALL"
+        " SELECT reason, count(*) FROM decisions WHERE deficit = ?1 AND (arm = ?2) IS NOT TRUE"
+        " GROUP BY 1",
+        *(deficit, arm),
+    ):
+        counts[reason] += count
+    return counts
+
+
 def open_deficits(ledger: Ledger) -> Iterator[Record]:
     """The largest payoff first."""
     stopped = stop_reason(ledger)
@@ -101,12 +128,7 @@ def open_deficits(ledger: Ledger) -> Iterator[Record]:
         "SELECT deficits.*, gaps.* FROM gaps JOIN deficits ON deficits.id = deficit"
         f" WHERE survey = {_NEWEST_SURVEY} ORDER BY payoff DESC, gaps.rowid"
     ):
-        reasons = [
-            reason
-            for (reason,) in ledger.rows(
-                "SELECT reason FROM decisions WHERE deficit = ? OR arm = ?", row["id"], row["arm"]
-            )
-        ]
+        reasons = _reasons(ledger, row["id"], row["arm"])
         closed = stopped is None and ledger.row(
             "SELECT 1 FROM decisions WHERE deficit = ? AND reason IN (?, ?)",
             *(row["id"], Reason.REACHED, Reason.CLOSED_BY_OTHER),
@@ -123,7 +145,11 @@ def open_deficits(ledger: Ledger) -> Iterator[Record]:
                 "call_chain": json.loads(row["record"]).get("call_chain", []),
                 "guard": _guard(ledger, row["arm"]),
                 **_blocker(ledger, row["blocker"]),
-                "attempts": sum(Reason(each).outcome is Outcome.REJECTED for each in reasons),
+                "attempts": sum(
+                    count
+                    for reason, count in reasons.items()
+                    if Reason(reason).outcome is Outcome.REJECTED
+                ),
                 "open_because": skipped[0] if skipped else stopped,
             }
 

@@ -48,8 +48,12 @@ def shape_of(program: Program) -> str:
 class CampaignReader:
     """Answers are plain JSON values, the same that `--json` prints, unless typed otherwise."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(
+        self, ledger: Ledger, target: str | None = None, source: Path | None = None
+    ) -> None:
+        """`target` and `source` say where the server is now, if it has moved."""
         self._ledger = ledger
+        self._target, self._source = target, source
         self.folder = ledger.folder
 
     def rows(self, query: str, *parameters: object) -> Iterator[sqlite3.Row]:
@@ -91,8 +95,8 @@ class CampaignReader:
         """Make a scenario known by its id, for `coach replay`. It adds nothing to the totals."""
         identity = scenario_id(scenario)
         self._ledger.append("scenarios", id=identity, record=to_json(scenario))
-        if as_file and not (path := self._ledger.scenario_path(identity)).exists():
-            path.write_text(format_scenario(scenario))
+        if as_file:
+            self._ledger.write_scenario_file(identity, format_scenario(scenario))
         return identity
 
     def keep_triage(self, table: TriageTable, rows: Iterable[Mapping[str, object]]) -> None:
@@ -114,8 +118,9 @@ class CampaignReader:
     @cached_property
     def settings(self) -> Settings:
         """The target, source and build arguments that the campaign was made with."""
-        target = self._ledger.value("SELECT target FROM campaign")
-        return Settings(target, self.folder).continuing(self._ledger)
+        target = self._target or queries.last_seen(self._ledger, "target")
+        assert target, "a campaign is committed together with its first run"
+        return Settings(target, self.folder, self._source).continuing(self._ledger)
 
     @cached_property
     def baseline_launch(self) -> Launch:
@@ -133,7 +138,19 @@ class CampaignReader:
     def _composition(self) -> "Composition":
         from coverage_coach.composition import Composition
 
-        return Composition(self.settings.target)
+        target = self.settings.target
+        if Path(target).is_absolute() and not Path(target).exists():
+            raise CoachError(
+                f"the campaign in {self.folder} was made for {target}, which is not there; "
+                f"`coach diagnose TARGET --campaign {self.folder}` tells it the new place"
+            )
+        return Composition(target)
+
+    @property
+    def source_folder(self) -> Path | None:
+        """The user's own source, unless that is a tarball."""
+        source = self.settings.source or getattr(self._composition.target, "source", None)
+        return source if source and source.is_dir() else None
 
     @property
     def grammar(self) -> Grammar:
@@ -148,6 +165,11 @@ class CampaignReader:
         With `same` false it may be other source, whose lines and probes are numbered differently.
         """
         settings = evolve(self.settings, source=source or self.settings.source)
+        if settings.source and not source and not settings.source.exists():
+            raise CoachError(
+                f"the campaign in {self.folder} was made from {settings.source}, which is not "
+                "there; `coach diagnose TARGET --source DIR` tells it the new place"
+            )
         subject = self._composition.subject(settings.source, settings.build_arguments, analyse)
         if same:
             self.check_same_source(subject)

@@ -49,10 +49,12 @@ class Replay:
         names: Sequence[str] = (),
         binary: Path | None = None,
         faults: bool = True,
+        target: str | None = None,
+        source: Path | None = None,
     ) -> None:
         self.binary = binary
         with reading(folder) as ledger:
-            self._reader = CampaignReader(ledger)
+            self._reader = CampaignReader(ledger, target, source)
             # The user's own binary is often a later build, made after the source has changed.
             self.subject = self._reader.subject(analyse=False, same=binary is None)
             promises = _promises(ledger)

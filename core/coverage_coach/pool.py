@@ -31,8 +31,8 @@ class WorkerDied(CoachError):
 
 
 class Pool(Protocol):
-    """The entry-point group `coverage_coach.pool` holds callables that take a run's `Settings`
-    and `Subject`, and return one of these with at least one worker ready."""
+    """The entry-point group `coverage_coach.pool` holds callables that take a run's `Settings`,
+    `Composition` and `Subject`, and return one of these with at least one worker ready."""
 
     @property
     def size(self) -> int:

@@ -149,7 +149,7 @@ class CampaignReader:
     @property
     def source_folder(self) -> Path | None:
         """The user's own source, unless that is a tarball."""
-        source = self.settings.source or getattr(self._composition.target, "source", None)
+        source = self.settings.source or self._composition.target.source
         return source if source and source.is_dir() else None
 
     @property

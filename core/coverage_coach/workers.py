@@ -47,14 +47,14 @@ class _Errand:
         return result, plugins.problems
 
 
-def cluster_pool(settings: Settings, subject: Subject) -> Pool:
+def cluster_pool(settings: Settings, composition: Composition, subject: Subject) -> Pool:
     try:
         plugin = entry_points(group="coverage_coach.pool")[CLUSTER_PLUGIN].load()
     except (KeyError, ImportError):
         raise CoachError(
             "--cluster needs an extra: pip install 'coverage-coach[cluster]'"
         ) from None
-    pool: Pool = plugin(settings, subject)
+    pool: Pool = plugin(settings, composition, subject)
     return pool
 
 

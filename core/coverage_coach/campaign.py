@@ -219,7 +219,7 @@ class Campaign:
         gain, clean_lines = self._count(
             Entry(replays.id, scenario, coverage, scenario.injects_fault, starting)
         )
-        ledger.scenario_path(replays.id).write_text(format_scenario(scenario))
+        ledger.write_scenario_file(replays.id, format_scenario(scenario))
         self.keep_scenario(replays.id, scenario)
         self.keep_traces(replays.traces)
         ledger.append(

@@ -13,6 +13,13 @@ from coverage_coach.composition import Composition
 Observer = Callable[[Mapping[str, Any]], None]
 
 
+def _drop_torn_line(path: Path) -> None:
+    """A full disk can stop a write anywhere."""
+    with path.open("a+b") as file:
+        file.seek(0)
+        file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+
+
 @contextmanager
 def event_log(
     folder: Path, composition: Composition, observer: Observer | None
@@ -29,7 +36,9 @@ def event_log(
         announce,
         structlog.processors.JSONRenderer(),
     ]
-    with (folder / "events.jsonl").open("a") as file:
+    path = folder / "events.jsonl"
+    _drop_torn_line(path)
+    with path.open("a") as file:
         yield structlog.wrap_logger(
             structlog.WriteLogger(file), processors, structlog.make_filtering_bound_logger(0)
         )

@@ -67,6 +67,10 @@ class Lab:
         """For the core's own tasks, such as the verifier's."""
         return self._workers.call(task)
 
+    def map(self, tasks: Sequence[Callable[["Workshop"], T]]) -> Iterator[T]:
+        """As `call`, on all workers at once. The results are in order."""
+        return self._workers.map(tasks)
+
     def _play(self, tasks: Sequence[Play]) -> Iterator[Execution]:
         return (execution for batch in self._workers.map(tasks) for execution in batch)
 

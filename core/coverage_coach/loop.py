@@ -25,7 +25,7 @@ from coverage_coach.records import StopReason
 from coverage_coach.regions import resolve_regions
 from coverage_coach.repairs import Repairs
 from coverage_coach.settings import Settings
-from coverage_coach.workers import Workers
+from coverage_coach.workers import Workers, cluster_pool
 
 #: Probes sharpen predictions. A run leaves nearly all of its time to repairs.
 DIAGNOSE_PROBE_SECONDS, RUN_PROBE_SECONDS, RUN_PROBE_SHARE = 28.0, 2.0, 0.05
@@ -72,8 +72,13 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
         )
         excluded = Exclusions(subject.program, exclusions)
         counting = settings.executions is not None
+        pool = None
+        if settings.cluster:
+            log.info("building", cluster=settings.cluster)
+            pool = cluster_pool(settings, composition, subject)
+            started = time.monotonic()
         with (
-            Workers(composition, subject, settings.jobs, counting) as workers,
+            Workers(composition, subject, settings.jobs, counting, pool) as workers,
             _stopping_on_signals(workers),
         ):
             campaign = Campaign(ledger, subject, workers.corpus)

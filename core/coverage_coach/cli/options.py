@@ -91,6 +91,17 @@ build = _together(
         help="Passed to the target's build. Repeatable.",
     ),
 )
+moved = _together(
+    click.option(
+        "--target", metavar="TARGET", help="Where the campaign's target is now, if it has moved."
+    ),
+    click.option(
+        "--source",
+        type=click.Path(exists=True, path_type=Path),
+        metavar="DIR|TARBALL",
+        help="Where the campaign's source is now, if it has moved.",
+    ),
+)
 plugin_set = _together(
     click.option(
         "--plugins",
@@ -160,6 +171,11 @@ run = _together(
         help="A budget in executions, in place of --budget. With --jobs 1 a seed repeats exactly.",
     ),
     jobs,
+    click.option(
+        "--cluster",
+        metavar="ADDRESS",
+        help="A dask scheduler, whose workers take the place of --jobs.",
+    ),
     click.option("--seed", type=int, default=0, metavar="N", help="The random seed."),
     plugin_set,
     as_json,

@@ -85,16 +85,23 @@ def confirm(locations: tuple[str, ...], campaign: Path, budget: float) -> None:
     help="A server that you built. Its counters land where that build puts them.",
 )
 @click.option("--no-faults", is_flag=True, help="Leave out scenarios that inject a fault.")
+@options.moved
 @options.jobs
 def replay(
-    scenarios: tuple[str, ...], campaign: Path, binary: Path | None, no_faults: bool, jobs: int
+    scenarios: tuple[str, ...],
+    campaign: Path,
+    binary: Path | None,
+    no_faults: bool,
+    target: str | None,
+    source: Path | None,
+    jobs: int,
 ) -> None:
     """Play the stored scenarios again, or the scenarios, files or findings named."""
     from coverage_coach.cli.progress import log_to_stderr
     from coverage_coach.replay import Replay
 
     log_to_stderr()
-    replaying = Replay(campaign, scenarios, binary, faults=not no_faults)
+    replaying = Replay(campaign, scenarios, binary, not no_faults, target, source)
     failed = 0
     for played in replaying.play(jobs):
         if played.edited:

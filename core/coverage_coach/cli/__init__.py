@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coverage_coach.cli import reading, running
+from coverage_coach.cli import auditing, reading, running
 from coverage_coach.errors import CoachError
+from coverage_coach.ledger import NO_ROOM
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -30,9 +31,9 @@ class _Commands(click.Group):
             click.echo(f"Error: {error}", err=True)
             sys.exit(BAD_INPUT)
         except OSError as error:
-            if not error.filename:
+            if not error.filename and error.errno not in NO_ROOM:
                 raise
-            click.echo(f"Error: {error.filename}: {error.strerror}", err=True)
+            click.echo(f"Error: {error.filename or 'cannot write'}: {error.strerror}", err=True)
             sys.exit(BAD_INPUT)
         except KeyboardInterrupt:
             click.echo("Interrupted. Whatever was recorded is kept.", err=True)
@@ -70,6 +71,7 @@ for _command in (
     running.confirm,
     reading.ledger,
     running.replay,
+    auditing.audit,
     reading.export,
     running.plugins,
     running.doctor,

@@ -1,0 +1,57 @@
+"""The command that checks a campaign."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+from attrs import asdict
+
+from coverage_coach.cli import options, text
+from coverage_coach.cli.running import CHECK_FAILED
+
+SHOWN_PROBLEMS = 40
+
+
+@click.command()
+@options.campaign
+@options.moved
+@click.option("--seal", metavar="HASH", help="A seal from an earlier audit, which must be there.")
+@click.option("--records-only", is_flag=True, help="Build and replay nothing.")
+@options.jobs
+@options.as_json
+def audit(
+    campaign: Path,
+    target: str | None,
+    source: Path | None,
+    seal: str | None,
+    records_only: bool,
+    jobs: int,
+    as_json: bool,
+) -> None:
+    """Re-derive every accepted verdict, and find what has changed."""
+    from coverage_coach import audit as auditing
+    from coverage_coach.cli.progress import log_to_stderr
+
+    log_to_stderr()
+    seal = seal and seal.strip().lower()
+    found = auditing.audit(campaign, target, source, seal, not records_only, jobs)
+    if as_json:
+        click.echo(json.dumps(asdict(found)))
+    else:
+        for problem in found.problems[:SHOWN_PROBLEMS]:
+            click.echo(f"FAILED {problem}")
+        if len(found.problems) > SHOWN_PROBLEMS:
+            click.echo(f"and {len(found.problems) - SHOWN_PROBLEMS:,} more; --json lists them all")
+        if found.seal:
+            checked = (
+                text.counted(found.commits, "commit"),
+                text.counted(found.scenarios, "scenario"),
+            )
+            accepted = text.counted(found.accepted, "accepted verdict")
+            derived = f"{found.upheld:,} of {accepted} re-derived"
+            if found.replayed < found.accepted:
+                derived = f"{accepted} not replayed"
+            click.echo(f"{' and '.join(checked)} checked; {derived}\nSeal: {found.seal}")
+    if found.problems:
+        sys.exit(CHECK_FAILED)

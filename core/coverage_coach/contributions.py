@@ -157,4 +157,4 @@ class CandidateCheck:
 
 def _shapes(scenario: Scenario) -> list[tuple[type, ...]]:
     parts: tuple[Any, ...] = (scenario.launch, *scenario.steps)
-    return [(type(part), *map(type, _values_of(type(part))(part))) for part in parts]
+    return [(type(part), *map(type, _values_of(part.__class__)(part))) for part in parts]

@@ -70,6 +70,7 @@ class Minimiser:
             lambda options: with_launch(options=options),
             self._baseline.options.__contains__,
         )
+        with_launch(files=_named_files(best.launch))
         _drop_items(lambda: best.launch.files, lambda files: with_launch(files=files))
         _drop_items(lambda: best.launch.variables, lambda kept: with_launch(variables=kept))
         with_launch(arguments=self._baseline.arguments)
@@ -124,6 +125,12 @@ class Minimiser:
                     yield evolve(step, listener=0)
                 if framing and framing.frames:
                     yield evolve(step, framing=evolve(framing, frames=framing.frames[:-1]))
+
+
+def _named_files(launch: Launch) -> tuple[File, ...]:
+    """Those that an option or an argument may lead to."""
+    words = " ".join((*(option.value for option in launch.options), *launch.arguments))
+    return tuple(file for file in launch.files if file.name.partition("/")[0] in words)
 
 
 def _is_frame(step: Step, steps: tuple[Step, ...]) -> bool:

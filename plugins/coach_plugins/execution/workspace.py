@@ -48,7 +48,8 @@ class Workspace:
         shown, self._shown = self._shown, None
         if shown is not files:
             gone = shown.keys() - files.keys() if shown else ()
-            if shown is None or any("/" in name for name in gone):
+            # A folder lists its files by age, so it is always made afresh.
+            if shown is None or any("/" in name for name in (*gone, *files)):
                 shown = {}
                 self._empty()
             else:

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -15,7 +14,7 @@ from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
 from coverage_coach.grammar import Grammar
 from coverage_coach.lab import Lab
-from coverage_coach.ledger import Ledger, reading, unpack, writing
+from coverage_coach.ledger import Ledger, unpack
 from coverage_coach.program import Coverage, Program
 from coverage_coach.queries import Record
 from coverage_coach.rungs import Ladder
@@ -192,14 +191,3 @@ class CampaignReader:
                 f"the campaign in {self.folder} was made for another build of this source (other "
                 "--build-arg values or another compiler); choose another --campaign for this one"
             )
-
-
-@contextmanager
-def open_campaign(folder: Path, write: bool = False) -> Iterator[CampaignReader]:
-    """One consistent view, even while a run adds to the campaign. A writer has it to itself."""
-    with reading(folder) as ledger:
-        if not write:
-            yield CampaignReader(ledger)
-            return
-    with writing(folder) as ledger:
-        yield CampaignReader(ledger)

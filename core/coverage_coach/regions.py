@@ -4,9 +4,12 @@ import difflib
 import re
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from coverage_coach.errors import CoachError
-from coverage_coach.program import Program
+
+if TYPE_CHECKING:
+    from coverage_coach.program import Program
 
 _LOCATION = re.compile(r"(?P<file>.+?):(?P<line>[0-9]{1,9})(:[0-9]+)?:?")
 
@@ -40,7 +43,7 @@ def not_executable(file: str, number: int, numbers: Iterable[int]) -> CoachError
     return CoachError(f"{file}:{number} is not an executable line; the nearest is {file}:{nearest}")
 
 
-def resolve_regions(program: Program, regions: Iterable[str]) -> list[int]:
+def resolve_regions(program: "Program", regions: Iterable[str]) -> list[int]:
     """The indexes of the lines that the regions name."""
     files: dict[str, dict[int, int]] = {}
     functions: dict[str, list[int]] = {}

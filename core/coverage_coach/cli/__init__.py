@@ -1,8 +1,9 @@
 """The `coach` command. Commands import what they need when they run, so that each starts fast."""
 
+import gc
 import sys
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,6 +25,11 @@ def _plugin_commands() -> "dict[str, EntryPoint]":
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        # What has been imported lives as long as the process, so the collector need not visit it.
+        gc.freeze()
+        return super().__call__(*arguments, **options)
+
     def invoke(self, context: click.Context) -> object:
         try:
             return super().invoke(context)

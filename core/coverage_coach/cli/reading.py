@@ -9,8 +9,7 @@ import click
 from coverage_coach import queries
 from coverage_coach.cli import options, text
 from coverage_coach.ledger import reading
-from coverage_coach.reader import open_campaign
-from coverage_coach.records import Outcome
+from coverage_coach.opening import open_campaign
 
 SHOWN_DEFICITS = 30
 
@@ -59,7 +58,9 @@ def explain(locations: tuple[str, ...], campaign: Path, as_json: bool) -> None:
 @click.command()
 @options.campaign
 @options.as_json
-@click.option("--outcome", type=click.Choice([each.value for each in Outcome]), help="Only these.")
+@click.option(
+    "--outcome", type=click.Choice(["accepted", "rejected", "skipped"]), help="Only these."
+)
 def ledger(campaign: Path, as_json: bool, outcome: str | None) -> None:
     """List every decision, oldest first."""
     with reading(campaign) as opened:

@@ -1,4 +1,4 @@
-"""Answers as text for people."""
+"""Answers as text for people. `coach --help` imports this, so records are imported late."""
 
 import itertools
 import os
@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coverage_coach import queries
-from coverage_coach.execution import Execution
-from coverage_coach.grammar import Grammar
 from coverage_coach.ledger import Ledger
 from coverage_coach.queries import Record
-from coverage_coach.records import BlockerClass, StopReason
 from coverage_coach.regions import split_location
-from coverage_coach.scenario import ConnectionStep, Message, Scenario, Send
 from coverage_coach.settings import DEFAULT_CAMPAIGN, Settings
 
 if TYPE_CHECKING:
+    from coverage_coach.execution import Execution
+    from coverage_coach.grammar import Grammar
     from coverage_coach.replay import Replayed
+    from coverage_coach.scenario import Scenario
 
 WIDTH = 100
 SHOWN_IN_SUMMARY = 5
@@ -83,6 +82,8 @@ def _totals(found: Record) -> str:
 
 
 def _predictions(found: Record) -> str:
+    from coverage_coach.records import BlockerClass
+
     order = [*BlockerClass, "unreachable"]
     rows = [
         (name, *found["predictions"][name].values())
@@ -125,6 +126,8 @@ def _plugin_costs(plugins: Sequence[Record]) -> str:
 
 
 def status(found: Record) -> str:
+    from coverage_coach.records import BlockerClass
+
     parts = [_totals(found), _figures(found), _predictions(found)]
     if found["plugins"]:
         parts.append(_plugin_costs(found["plugins"]))
@@ -162,6 +165,8 @@ def deficits(found: Sequence[Record], indent: str = "") -> str:
 
 
 def summary(ledger: Ledger, settings: Settings, remarks: Sequence[str]) -> str:
+    from coverage_coach.records import StopReason
+
     found = queries.status(ledger)
     parts = [_totals(found)]
     if found["stop_reason"] == StopReason.DIAGNOSED:
@@ -267,7 +272,7 @@ def explanations(found: Sequence[Record], campaign: Path) -> str:
     return "\n\n".join(notes)
 
 
-def transcript(played: "Replayed", grammar: Grammar) -> str:
+def transcript(played: "Replayed", grammar: "Grammar") -> str:
     execution = played.execution
     detail = f" ({execution.detail})" if execution.detail else ""
     said = (f"  {words}" for _, words in dialogue(played.scenario, execution, grammar))
@@ -277,9 +282,11 @@ def transcript(played: "Replayed", grammar: Grammar) -> str:
 
 
 def dialogue(
-    scenario: Scenario, execution: Execution, grammar: Grammar
+    scenario: "Scenario", execution: "Execution", grammar: "Grammar"
 ) -> Iterator[tuple[int, str]]:
     """Each step and each message of the server's, in words, with the number of its step."""
+    from coverage_coach.scenario import ConnectionStep, Message, Send
+
     openings: dict[str, Message] = {}
     for number, step in enumerate((*scenario.steps, None)):
         if isinstance(step, Send):

@@ -1,0 +1,24 @@
+"""Opens a campaign. Every command's module imports this, so it leaves the reader until later."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coverage_coach.ledger import reading, writing
+
+if TYPE_CHECKING:
+    from coverage_coach.reader import CampaignReader
+
+
+@contextmanager
+def open_campaign(folder: Path, write: bool = False) -> "Iterator[CampaignReader]":
+    """One consistent view, even while a run adds to the campaign. A writer has it to itself."""
+    from coverage_coach.reader import CampaignReader
+
+    with reading(folder) as ledger:
+        if not write:
+            yield CampaignReader(ledger)
+            return
+    with writing(folder) as ledger:
+        yield CampaignReader(ledger)

@@ -1,5 +1,6 @@
 """The hook plugins of one run. Each call is watched and checked, and a broken plugin set aside."""
 
+import ctypes
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -41,6 +42,7 @@ _SLOW = {
 _MAY_REFUSE = ("coach_start", "coach_import", "coach_select", "coach_exclude", "coach_finish")
 #: A generator that never ends is stopped by these before it fills the memory.
 _MOST_FOR_A_GUARD, _MOST_OTHERWISE = 10_000, 5_000_000
+NAME_BYTES = 256
 
 
 def _manager() -> pluggy.PluginManager:
@@ -82,6 +84,9 @@ class PluginSet:
         self.problems: dict[str, str] = {}
         #: Each is told a plugin's name and problem as it is set aside.
         self.listeners = [announce]
+        #: The name of the plugin that is running. A worker's is in shared memory, so that the
+        #: coordinator can tell which one it died in.
+        self.running: Any = ctypes.create_string_buffer(NAME_BYTES)
 
     def add_installed(self) -> None:
         only = self._choice.only
@@ -152,6 +157,13 @@ class PluginSet:
         """For a worker, which sends `problems` back with each result."""
         self.listeners = []
 
+    def _call(self, name: str, seconds: float, function: Any, *arguments: Any) -> Any:
+        self.running.value = name.encode()[:NAME_BYTES]
+        try:
+            return watched(seconds, function, *arguments)
+        finally:
+            self.running.value = b""
+
     def _calls(self, hook: str, offered: Offered) -> Iterator[tuple[str, Any, list[Any]]]:
         """pluggy's own call would hide which plugin gave what, and lose all when one raises."""
         if (found := self._implementations.get(hook)) is None:
@@ -172,7 +184,7 @@ class PluginSet:
             seconds += max(0, offered["deadline"] - time.monotonic())
         for name, function, arguments in self._calls(hook, offered):
             try:
-                items = watched(seconds, _gather, hook, function, arguments, offered)
+                items = self._call(name, seconds, _gather, hook, function, arguments, offered)
             except PLUGIN_FAILURES as error:
                 if isinstance(error, CoachError) and hook in _MAY_REFUSE:
                     raise
@@ -187,7 +199,7 @@ class PluginSet:
         offered = {"intervention": intervention, "bench": bench}
         for name, function, arguments in self._calls("coach_build", offered):
             try:
-                if (candidates := watched(seconds, function, *arguments)) is not None:
+                if (candidates := self._call(name, seconds, function, *arguments)) is not None:
                     found.append((name, self._guarded(name, iter(candidates), bench, seconds)))
             except PLUGIN_FAILURES as error:
                 self._builder_failed(name, error)
@@ -204,12 +216,12 @@ class PluginSet:
             try:
                 execution = None
                 while True:
-                    candidate = watched(seconds, advance, execution)
+                    candidate = self._call(name, seconds, advance, execution)
                     execution = yield candidate
                     if execution and execution.ending is Ending.TOOL_FAILED:
                         checked_scenario(candidate.scenario, grammar)
             finally:
-                watched(seconds, getattr(source, "close", lambda: None))
+                self._call(name, seconds, getattr(source, "close", lambda: None))
         except (StopIteration, GeneratorExit):
             self._credit[name] += 1
         except CoachError:

@@ -1,5 +1,6 @@
 """Coverage Coach. These names are the whole interface for plugins, built-in or not."""
 
+from .basic_grammar import BasicGrammar
 from .bench import Attempt, Bench, Candidate, Candidates, Entry, Goal
 from .cache import cache_root, cached_folder, cached_only
 from .case import Case, Observation, Probe
@@ -31,7 +32,7 @@ from .execution import (
 )
 from .frontier import Frontier, Gap
 from .grammar import Field, Grammar, Hints
-from .hooks import hookimpl
+from .hooks import INTERFACE, hookimpl
 from .inputs import INPUT_LIST, Exclusion, Input, MeasuredInput, Reach, Skipped
 from .lab import Lab
 from .ledger import LEDGER_FILE
@@ -100,6 +101,7 @@ from .settings import Settings
 __all__ = [
     "EPOCH",
     "INPUT_LIST",
+    "INTERFACE",
     "LEDGER_FILE",
     "MODULES_FOLDER",
     "PEER_PORT",
@@ -109,6 +111,7 @@ __all__ = [
     "Analyser",
     "Arm",
     "Attempt",
+    "BasicGrammar",
     "Bench",
     "Block",
     "Blocker",

@@ -14,6 +14,7 @@ from coverage_coach.bench import Entry
 from coverage_coach.composition import Composition
 from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
+from coverage_coach.plugin_set import NAME_BYTES
 from coverage_coach.workshop import Workshop
 
 T = TypeVar("T")
@@ -80,6 +81,7 @@ def serve(
 class _Worker:
     process: Any
     pipe: Connection
+    running_plugin: Any
     entries_sent: int = 0
     task: Any = None
 
@@ -89,6 +91,7 @@ class LocalPool:
         self, composition: Composition, subject: Subject, jobs: int, counting: bool
     ) -> None:
         self.size = jobs
+        self._plugins = composition.plugins
         self._served = composition, subject, counting
         self._stop = _CONTEXT.RawValue("b", 0)
         self._workers: list[_Worker] = []
@@ -97,12 +100,14 @@ class LocalPool:
 
     def _add_worker(self) -> None:
         ours, theirs = _CONTEXT.Pipe()
-        process = _CONTEXT.Process(target=self._serve, args=(theirs, ours))
+        running_plugin = _CONTEXT.RawArray("c", NAME_BYTES)
+        process = _CONTEXT.Process(target=self._serve, args=(theirs, ours, running_plugin))
         process.start()
         theirs.close()
-        self._workers.append(_Worker(process, ours))
+        self._workers.append(_Worker(process, ours, running_plugin))
 
-    def _serve(self, pipe: Connection, coordinators_end: Connection) -> None:
+    def _serve(self, pipe: Connection, coordinators_end: Connection, running_plugin: Any) -> None:
+        self._plugins.running = running_plugin
         # With no copy of the other end left here, the coordinator's death reads as end of file.
         for inherited in (coordinators_end, *(worker.pipe for worker in self._workers)):
             inherited.close()
@@ -124,8 +129,11 @@ class LocalPool:
         except (EOFError, OSError):  # the second, if it died while it was answering
             self._workers.remove(worker)
             self._end(worker)
+            status, plugin = worker.process.exitcode, worker.running_plugin.value.decode()
+            if plugin and status != -signal.SIGKILL:  # That one comes from outside.
+                self._plugins.set_aside(plugin, f"it ended its worker with status {status}")
             self._add_worker()
-            return task, WorkerDied(f"a worker died with status {worker.process.exitcode}")
+            return task, WorkerDied(f"a worker died with status {status}")
 
     def interrupt(self) -> None:
         self._stop.value = 1

@@ -93,8 +93,8 @@ def _choose_target(argument: str) -> tuple[str, Target]:
 class Composition:
     """The plugins of one run.
 
-    With a `request`, coach.toml and variables have their say too. Without one it has the default
-    plugins, so that a campaign opens whatever has become of those that its runs chose.
+    With a `request`, coach.toml and variables have their say too. Without one, its hook plugins
+    are the built-ins, so that a campaign opens whatever has become of those that its runs chose.
     """
 
     def __init__(
@@ -117,7 +117,7 @@ class Composition:
         if self._drivers["analyser"] in self.choice.without:
             self._drivers["analyser"] = None
         self.plugins = PluginSet(self.choice, announce)
-        self.plugins.add_installed()
+        self.plugins.add_installed(built_in_only=request is None)
         for each in installed(*DRIVER_KINDS):
             if self._drivers[each.kind] == each.name and not each.built_in and each.clash:
                 self.plugins.set_aside(label(each), each.clash)

@@ -2,6 +2,7 @@
 
 import inspect
 import traceback
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -115,6 +116,13 @@ def _everything() -> list[Installed]:
 
 def installed(*kinds: str) -> list[Installed]:
     return [plugin for plugin in _everything() if plugin.kind in kinds]
+
+
+def load_hook_plugins() -> None:
+    """For the classes that they define."""
+    for plugin in installed(*HOOK_KINDS):
+        with suppress(CoachError):
+            plugin.load()
 
 
 def rescan() -> None:

@@ -88,10 +88,10 @@ class PluginSet:
         #: coordinator can tell which one it died in.
         self.running: Any = ctypes.create_string_buffer(NAME_BYTES)
 
-    def add_installed(self) -> None:
+    def add_installed(self, built_in_only: bool) -> None:
         only = self._choice.only
         for kind in HOOK_KINDS:
-            plugins = installed(kind)
+            plugins = [each for each in installed(kind) if each.built_in or not built_in_only]
             for plugin in [each for each in plugins if each.name in only] or plugins:
                 if plugin.name not in self._choice.without:
                     self.add(plugin)

@@ -60,6 +60,11 @@ def _step_classes(base: type[Step] = Step) -> Iterator[type[Step]]:
         yield from _step_classes(subclass)
 
 
+def _steps_by_kind() -> dict[str, type[Step]]:
+    """A custom step cannot take the kind of a built-in one."""
+    return {cls.kind: cls for cls in sorted(_step_classes(), key=is_built_in)}
+
+
 def suggestion(word: str, known: Any) -> str:
     near = difflib.get_close_matches(word, list(known), n=1)
     return f"did you mean {near[0]!r}?" if near else f"known: {', '.join(sorted(known))}"
@@ -160,8 +165,12 @@ def json_converter() -> "cattrs.Converter":
 
     def read_step(value: Any, _: type) -> Step:
         rest = dict(_expect(value, dict))
-        classes = {cls.kind: cls for cls in sorted(_step_classes(), key=is_built_in)}
         kind = _expect(rest.pop("step", ""), str)
+        if kind not in (classes := _steps_by_kind()):
+            from coverage_coach.installed import load_hook_plugins
+
+            load_hook_plugins()
+            classes = _steps_by_kind()
         if kind not in classes:
             raise CoachError(f'unknown "step" {kind!r}; {suggestion(kind, classes)}')
         return converter.structure(rest, classes[kind])

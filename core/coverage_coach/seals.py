@@ -4,7 +4,6 @@ It holds no secret, so whoever rewrites every later seal can hide a change. A se
 down elsewhere shows that too.
 """
 
-import hashlib
 import json
 import sqlite3
 from collections import Counter
@@ -14,6 +13,8 @@ _BELOW_EVERY_ROWID = -1
 
 
 def _hash(value: object) -> str:
+    import hashlib  # It loads OpenSSL, which commands that only read can do without.
+
     return hashlib.sha256(json.dumps(value, default=_blob).encode()).hexdigest()[:32]
 
 

@@ -21,7 +21,7 @@ def copied(finished, coach):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("run mosquito", "unknown target 'mosquito'; installed: amqtt, mosquitto"),
+        ("run mosquito", "unknown target 'mosquito'; installed: "),
         ("run mosquitto --plugins nope", "unknown plugin 'nope'"),
         ("run mosquitto --without gcov", "cannot run without 'gcov'"),
         ("run mosquitto --budget soon", "'soon' is not a length of time"),

@@ -25,7 +25,7 @@ WITNESSES = 4
 #: Faults to try in one witness; the nearest calls come first.
 FAULTS_PER_WITNESS = 14
 #: Faults at other calls in the same witness. Each is tried once, and often closes a neighbour.
-BYCATCH = 6
+BYCATCH = 10
 #: Calls that are this many frames apart count as different places.
 STACK_DEPTH = 3
 

@@ -1,6 +1,7 @@
 """Solves a guard's comparison: finds which value of the scenario it sees, and sets that value."""
 
 import itertools
+import re
 from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 
@@ -87,9 +88,13 @@ def _relevant(site: Site, execution: Execution) -> list[Comparison]:
         return site.rng.sample(distinct, min(MAX_COMPARISONS, len(distinct)))
     site.rng.shuffle(distinct)
 
-    def nearness(seen: Comparison) -> tuple[bool, bool, bool]:
+    # A switch compares with all its cases, and the arm's label says which of them is wanted.
+    arm = site.program.arms[site.bench.deficit.arm or 0]
+    cases = {int(number) for number in re.findall(r"-?\d+", arm.label)}
+
+    def nearness(seen: Comparison) -> tuple[bool, ...]:
         own = seen.right in guard.numbers or seen.right in guard.strings
-        return seen.line == guard.line, isinstance(seen.left, bytes), own
+        return seen.line == guard.line, seen.right in cases, isinstance(seen.left, bytes), own
 
     return sorted(distinct, key=nearness, reverse=True)[:MAX_COMPARISONS]
 

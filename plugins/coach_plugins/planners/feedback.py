@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coverage_coach import Goal, Guard, Intervention, Repair, hookimpl
+from coverage_coach import BlockerClass, Goal, Guard, Intervention, Repair, hookimpl
 
 #: After this many rejections the diagnosis is in doubt, and other rungs get their turn.
 DOUBT_AFTER = 3
@@ -16,9 +16,7 @@ _OTHER_RUNGS = (
 def _is_magic(guard: Guard) -> bool:
     """Chance will not hit on it. The size of a field, such as 65535, is a limit and no magic."""
     numbers = (abs(number) for number in guard.numbers)
-    return len(guard.arms) == 2 and bool(
-        guard.strings or any(n > 255 and n & (n + 1) and n & (n - 1) for n in numbers)
-    )
+    return bool(guard.strings or any(n > 255 and n & (n + 1) and n & (n - 1) for n in numbers))
 
 
 @hookimpl
@@ -30,8 +28,11 @@ def coach_plan(goal: Goal) -> Iterator[Intervention]:
     operands = {each for a in attempts if a.verdict.closest for each in a.verdict.closest.operands}
     if telling or operands:
         weight = 0.6 if telling else 0.4 if len(operands) > 1 else 0.1
-        weight = 1 if guard and _is_magic(guard) else weight
+        weight = 1 if guard and (_is_magic(guard) or len(guard.arms) > 2) else weight
         yield Intervention(Repair.SOLVE, deficit.id, weight=weight)
     yield Intervention(Repair.EXPLORE, deficit.id, weight=0.4 if attempts else 0.1)
+    # A fault takes few candidates to rule out, and on this rung it hides no lower one.
+    if attempts and goal.blocker.blocker_class is BlockerClass.ENVIRONMENT:
+        yield Intervention(Repair.INJECT_FAULT, deficit.id, weight=0.5)
     if len(attempts) >= DOUBT_AFTER:
         yield from (Intervention(repair, deficit.id, weight=0.12) for repair in _OTHER_RUNGS)

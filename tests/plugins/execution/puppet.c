@@ -29,6 +29,14 @@ static volatile sig_atomic_t stopping, hangups;
 
 static void on_signal(int number) { number == SIGHUP ? hangups++ : stopping++; }
 
+/* Overwrites the size of the heap's last chunk, which only a later allocation would notice. */
+static void corrupt_heap(void)
+{
+    volatile char *block = NULL;
+    for (int i = 0; i < 256; i++) block = malloc(BUFSIZ);
+    for (int i = 0; i < 16; i++) block[BUFSIZ + i] = -1;
+}
+
 static struct sockaddr_in address_of(const char *host, int port)
 {
     return (struct sockaddr_in){AF_INET, htons(port), {inet_addr(host)}};
@@ -110,6 +118,7 @@ static long obey(const char *verb, char *noun)
     for (int i = 0; IS("chatter") && i < atoi(noun); i++) write(client, ".", 1);
     if (IS("crash")) *(volatile int *)number = 1;
     if (IS("overflow")) ((volatile char *)malloc(8))[8] = 1;
+    if (IS("corrupt")) atexit(corrupt_heap);
     if (IS("quit")) _exit(3);
     if (IS("deaf")) signal(SIGTERM, SIG_IGN);
     while (IS("spin")) {}

@@ -106,6 +106,7 @@ def test_a_fault_fails_one_call_in_one_step(puppet, play, how):
     ("line", "ending", "detail"),
     [
         ("crash", Ending.CRASHED, "SIGSEGV"),
+        ("corrupt", Ending.CRASHED, "SIGABRT"),
         ("spin", Ending.TIMED_OUT, "computed for more than"),
         ("deaf", Ending.TIMED_OUT, "did not exit after SIGTERM"),
     ],

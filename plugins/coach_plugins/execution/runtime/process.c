@@ -155,6 +155,10 @@ static void finish(void)
     disarm();
     if (harvesting) {
         fflush(NULL);
+        /* Writing gcov's files would allocate a buffer, and die there of a corrupted heap. A
+         * scenario that does so must not count here and then crash on the user's own build. */
+        void *volatile buffer = malloc(BUFSIZ);
+        free(buffer);
         harvest();
         try_rewind();
         leave(board->status >> 8);

@@ -57,7 +57,7 @@ class _Display:
                 latest = Text(self._latest_repair, "dim", no_wrap=True, overflow="ellipsis")
                 self.live.update(Group(Text(_figures(event)), bar, Text(), latest), refresh=True)
             case "progress" if event["elapsed"] >= self._next_line:
-                self._next_line += PLAIN_LINE_SECONDS
+                self._next_line = (event["elapsed"] // PLAIN_LINE_SECONDS + 1) * PLAIN_LINE_SECONDS
                 self._console.print(_figures(event))
             case "progress" | "stopped":
                 pass

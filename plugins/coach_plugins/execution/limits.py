@@ -9,9 +9,6 @@ from attrs import frozen
 #: How long the player waits for its turn before it looks at what the server is doing.
 LOOK_UP_MILLISECONDS = 50
 
-#: The runtime limits the address space to this, except under a sanitizer.
-MOST_MEMORY = 2 << 30
-
 
 @frozen
 class Limits:
@@ -20,11 +17,14 @@ class Limits:
     asleep_seconds: float
     #: Wall time for a whole scenario: the last resort.
     play_seconds: float
+    #: Resident memory. The runtime also limits the address space, except under a sanitizer.
+    mebibytes: int = 2048
 
 
 #: The slowest honest turn of a native server, a TLS start-up, takes some tens of milliseconds.
 #: A server that talks to itself without end is never slow in any one turn.
-SEARCH = Limits(busy_seconds=0.25, asleep_seconds=0.3, play_seconds=1)
+#: The memory leaves room for one message of 256 MiB, and keeps a whole worker under 1 GiB.
+SEARCH = Limits(busy_seconds=0.25, asleep_seconds=0.3, play_seconds=1, mebibytes=384)
 #: A verdict is worth waiting for, and a sanitizer slows everything down.
 REPLAY = Limits(busy_seconds=3, asleep_seconds=2, play_seconds=60)
 #: An interpreter under a coverage tool takes seconds to start.
@@ -50,8 +50,8 @@ class Stopwatch:
         except (FileNotFoundError, ProcessLookupError):
             return False
         state, threads, pages = fields[0], int(fields[17]), int(fields[21])
-        if pages * resource.getpagesize() > MOST_MEMORY:
-            raise Overtime(f"it used more than {MOST_MEMORY >> 30} GiB of memory")
+        if pages * resource.getpagesize() > self._limits.mebibytes << 20:
+            raise Overtime(f"it used more than {self._limits.mebibytes} MiB of memory")
         used = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
         (last_pid, last_used), self._last = self._last, (pid, used)
         if pid == last_pid:

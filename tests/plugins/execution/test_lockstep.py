@@ -1,9 +1,11 @@
 """Turns, time, signals and faults, for each way in which a server can wait."""
 
+import os
 import subprocess
 
 import pytest
 
+from coach_plugins.execution.limits import Limits, Overtime, Stopwatch
 from coverage_coach import EPOCH, Close, Ending, Fault, Open, Restart, Signal, Wait
 
 LOOPS = ["epoll", "poll", "select", "blocking", "sleeping", "worker", "thread-each"]
@@ -131,6 +133,12 @@ def test_a_flooded_log_is_cut_short(puppet, play):
 
 def test_memory_is_limited(puppet, play):
     assert puppet.said(play(f"allocate {1 << 28}", f"allocate {3 << 30}")) == ["ok", "ENOMEM"]
+
+
+def test_a_slow_step_is_ended_when_it_holds_too_much_memory():
+    assert Stopwatch(Limits(9, 9, 9)).check(os.getpid(), conducted=False)
+    with pytest.raises(Overtime, match="more than 1 MiB"):
+        Stopwatch(Limits(9, 9, 9, mebibytes=1)).check(os.getpid(), conducted=False)
 
 
 @pytest.mark.parametrize("flag", ["-O2", "--coverage", "-fsanitize=address,undefined"])

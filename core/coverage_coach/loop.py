@@ -62,6 +62,8 @@ def run(settings: Settings, observer: Observer | None = None) -> RunResult:
         subject = _with_baseline_launch(
             composition.subject(settings.source, settings.build_arguments), settings, ledger
         )
+        # An executor may have something of its own to build, which the budget is not for.
+        composition.executor(subject).close()
         if settings.sanitize:
             log.info("building", sanitizers=",".join(settings.sanitize))
             subject.build.sanitized(settings.sanitize)

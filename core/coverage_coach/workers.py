@@ -51,9 +51,7 @@ def cluster_pool(settings: Settings, composition: Composition, subject: Subject)
     try:
         plugin = entry_points(group="coverage_coach.pool")[CLUSTER_PLUGIN].load()
     except (KeyError, ImportError):
-        raise CoachError(
-            "--cluster needs an extra: pip install 'coverage-coach[cluster]'"
-        ) from None
+        raise CoachError.missing_extra("dask, which --cluster needs,", "cluster") from None
     pool: Pool = plugin(settings, composition, subject)
     return pool
 

@@ -24,7 +24,7 @@ def require_module(name: str, extra: str) -> Path:
     """The folder of an installed package, which is not imported."""
     spec = importlib.util.find_spec(name)
     if spec is None or spec.origin is None:
-        raise CoachError(f"{name} is not installed: pip install 'coverage-coach[{extra}]'")
+        raise CoachError.missing_extra(name, extra)
     return Path(spec.origin).parent
 
 

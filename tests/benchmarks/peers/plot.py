@@ -10,7 +10,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 from results import Entry, Result
 
 #: Time is logarithmic: most of the difference between contestants arises in the first minute.
-TICKS = {1: "1 s", 3: "3 s", 10: "10 s", 30: "30 s", 60: "1 min", 180: "3 min", 600: "10 min"}
+TICKS = {1: "1 s", 3: "3 s", 10: "10 s", 60: "1 min", 180: "3 min", 600: "10 min"}
 TICKS |= {3600: "1 h"}
 #: The least height between two end labels, as a share of the axis.
 LABEL_GAP = 0.05

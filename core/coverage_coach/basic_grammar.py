@@ -146,8 +146,8 @@ class BasicGrammar(Grammar):
         return rng.choice([message, *self.variants(message, hints)])
 
     def mutate(self, message: Message, rng: Random, hints: Hints) -> Message:
-        changes = self.variants(message, hints) if rng.random() < 0.8 else ()
-        return rng.choice([*changes] or [*self.malformations(message)] or [message])
+        changes = list(self.variants(message, hints)) if rng.random() < 0.8 else []
+        return rng.choice(changes or list(self.malformations(message)) or [message])
 
     def exchange(self, rng: Random, hints: Hints, opening: Message) -> list[Message]:
         return [self.generate(rng, hints, opening) for _ in range(rng.randint(1, 5))]

@@ -61,7 +61,8 @@ def coach_in():
 def finished(tmp_path_factory, mosquitto):
     """A short campaign on the real broker. Tests only read it."""
     coach = Coach(tmp_path_factory.mktemp("finished") / "campaign")
-    coach.summary = coach("run", "mosquitto", "--budget", "25s", "--jobs", "2").stdout
+    # A budget in executions gives the same campaign on a slow machine as on a fast one.
+    coach.summary = coach("run", "mosquitto", "--executions", "25000", "--jobs", "1").stdout
     return coach
 
 

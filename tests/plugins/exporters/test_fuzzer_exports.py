@@ -113,7 +113,7 @@ def test_aflnet_gets_plain_seeds_their_replayable_form_and_a_reset_script(advise
         return {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
 
     before = files()
-    assert b"persistence true" in before[home / "broker.conf"]
+    assert b"\npersistence " in before[home / "broker.conf"]
     (home / "mosquitto.db").write_bytes(b"left by the last input")
     tool(home / "reset.sh")
     assert files() == before

@@ -45,10 +45,12 @@ def test_every_scaffold_installs_and_passes_its_tests(tmp_path):
     assert mine == dict.fromkeys(KINDS, "")
 
 
-def test_the_example_classifier_shows_in_the_ledger(tmp_path, mosquitto, coach):
+def test_the_example_classifier_shows_in_the_ledger(tmp_path, mosquitto, coach, line_of):
     assert len((EXAMPLE / "coach_limits.py").read_text().splitlines()) < 40
     python = environment_with(tmp_path / "venv", EXAMPLE)
-    arguments = ("run", "mosquitto", "--plugins", "limits", "--executions", 300, "--jobs", 1)
+    line = mosquitto.program.lines[line_of("handle__publish", "Dropped too large PUBLISH")]
+    arguments = ("run", "mosquitto", "--plugins", "limits", "--region", line, "--jobs", 1)
+    arguments += ("--executions", 6000)
     run(python, *coach.command(*arguments)[1:])
     # This environment lacks the plugin, and reads the campaign all the same.
     assert any("limits" in decision["plugins"] for decision in coach.ledger())

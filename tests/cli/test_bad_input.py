@@ -104,7 +104,7 @@ def test_a_run_holds_its_campaign_stops_when_told_and_resumes(coach, mosquitto, 
     stopped, decisions = coach.json("status"), coach.ledger()
     assert stopped["stop_reason"] == reason
 
-    coach("run", "mosquitto", "--budget", "4s", "--jobs", "1")
+    coach("run", "mosquitto", "--executions", "2000", "--jobs", "1")
     resumed = coach.json("status")
     assert resumed["lines"]["baseline"] == stopped["lines"]["baseline"]
     assert resumed["lines"]["covered"] > stopped["lines"]["covered"]

@@ -23,10 +23,6 @@ def isolate() -> None:
     # A server's orphans come to us, and not to an init that may never reap them.
     _libc.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _enter_network_namespace()
-    # What the user's shell left open would be a way out, and shift the server's own numbers.
-    for name in os.listdir("/proc/self/fd"):  # noqa: PTH208
-        with suppress(OSError):
-            os.set_inheritable(int(name), int(name) <= 2)
 
 
 def _claim_processor() -> None:

@@ -8,7 +8,7 @@ import select
 import signal
 import struct
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from coach_plugins.execution.binaries import Binary
@@ -38,6 +38,14 @@ _SANITIZER_VARIABLES = {
 
 class ToolFailure(Exception):
     """Our own machinery broke."""
+
+
+def _left_open() -> Iterator[int]:
+    """What the user's shell left open would be a way out, and shift the server's own numbers."""
+    for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, *Descriptor}:  # noqa: PTH208
+        with suppress(OSError):  # the listing's own
+            if os.get_inheritable(descriptor):
+                yield descriptor
 
 
 class Server:
@@ -83,6 +91,7 @@ class Server:
         #: The first process, whose number is also the group's; 0 when there is none.
         self._leader = 0
         self._held: list[int] = []
+        self._closings = [(os.POSIX_SPAWN_CLOSE, descriptor) for descriptor in _left_open()]
 
     def put(self, offset: int, data: bytes) -> None:
         self.memory[offset : offset + len(data)] = data
@@ -133,6 +142,7 @@ class Server:
                     (os.POSIX_SPAWN_DUP2, self._log, 1),
                     (os.POSIX_SPAWN_DUP2, self._log, 2),
                     (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+                    *self._closings,
                 ],
                 setpgroup=0,
                 setsigmask=(),

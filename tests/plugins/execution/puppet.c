@@ -102,6 +102,7 @@ static long obey(const char *verb, char *noun)
     if (IS("dial")) return connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&remote, sizeof remote);
     if (IS("dial-file")) return connect(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&local, sizeof local);
     if (IS("bind-file")) return bind(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&local, sizeof local);
+    if (IS("write-to")) return write(atoi(noun), "x", 1) < 0 ? -1 : 0;
     if (IS("signal")) return kill(atoi(noun), SIGTERM);
     if (IS("datagram")) return socket(AF_INET, SOCK_DGRAM, 0) < 0 ? -1 : 0;
     if (IS("resolve")) return getaddrinfo(noun, NULL, NULL, &(struct addrinfo *){0}) ? (errno = ENOENT, -1) : 0;
@@ -110,9 +111,17 @@ static long obey(const char *verb, char *noun)
         return ntohl(remote.sin_addr.s_addr);
     }
     if (IS("fork")) {
-        if (fork()) return 0;
+        /* The parent goes on once the child has settled, whichever the kernel runs first. */
+        int settled[2];
+        pipe(settled);
+        if (fork()) {
+            close(settled[1]);
+            read(settled[0], &(char){0}, 1);
+            return close(settled[0]);
+        }
         setsid();
         signal(SIGTERM, SIG_IGN);
+        close(settled[1]);
         for (;;) poll(NULL, 0, -1);
     }
     for (int i = 0; IS("chatter") && i < atoi(noun); i++) write(client, ".", 1);

@@ -174,6 +174,14 @@ def test_a_scenarios_files_cannot_lie_outside(play, outside):
     assert not (outside / "new").exists()
 
 
+def test_a_descriptor_left_open_does_not_reach_the_server(play, puppet, outside):
+    with (outside / "left-open").open("w") as file:
+        os.set_inheritable(file.fileno(), True)
+        assert puppet.said(play(f"write-to {file.fileno()}")) == ["EBADF"]
+    assert not (outside / "left-open").read_text()
+    assert puppet.executor._can_reside
+
+
 def processes_in(folder):
     found = []
     for link in Path("/proc").glob("[0-9]*/cwd"):

@@ -236,13 +236,14 @@ EXPORT int __cxa_atexit(void (*handler)(void *), void *argument, void *library)
 EXPORT pid_t fork(void)
 {
     unrepeatable = true;
-    pid_t child = REAL(fork)();
+    pid_t parent = getpid(), child = REAL(fork)();
     if (child) return child;
     forget_threads();
     if (served) {
         /* Before then the child may be the server itself, becoming a daemon. */
         stop_leading();
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != parent) raise(SIGKILL); /* it ended before we could ask */
     } else {
         lead_from_this_thread();
     }

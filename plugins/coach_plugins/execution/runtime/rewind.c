@@ -283,8 +283,9 @@ static void supervise(void)
         pid_t child = REAL(fork)();
         if (child < 0) give_up("forking");
         if (!child) return;
-        for (int status; wait(&status) > 0 || errno == EINTR;)
-            if (!WIFSIGNALED(board->status)) board->status = status;
+        /* The server's children come here too, killed because it ended: that is not its status. */
+        for (int status, ended; (ended = wait(&status)) > 0 || errno == EINTR;)
+            if (ended == board->pid && (WIFSIGNALED(status) || !board->status)) board->status = status;
         board->replacements++;
         report(REPORT_REPLACED);
     }

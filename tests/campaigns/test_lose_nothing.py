@@ -2,10 +2,14 @@ import json
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 from coverage_coach import open_campaign
@@ -34,6 +38,31 @@ def test_killing_the_coordinator_a_worker_or_a_server_loses_nothing(small, copy)
     command = [sys.executable, KILLS, target_of(small), *options]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_build_ends_with_its_run(coach, tmp_path, wait_until, monkeypatch, number):
+    monkeypatch.setenv("COACH_CACHE", str(tmp_path / "cache"))
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "Makefile").write_text("all:\n\tsleep 100\n")
+    (project / "coach.toml").write_text('protocol="mqtt"\nbuild="make; make"\nlaunch="server"')
+
+    def building():
+        with suppress(psutil.Error):
+            processes = run.children(recursive=True)
+            return any(each.name() == "sleep" for each in processes) and processes
+
+    def lives(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    # A shell ignores SIGINT for what it starts in the background, these tests perhaps.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with psutil.Popen(coach.command("run", project / "coach.toml"), preexec_fn=heeding) as run:
+        processes = wait_until(building)
+        run.send_signal(number)
+    wait_until(lambda: not any(map(lives, processes)), seconds=20)
 
 
 def test_a_full_disk_gets_one_message_and_the_run_resumes(small, coach, tmp_path):

@@ -1,7 +1,6 @@
 """One program under the runtime: starting it, handing it the turn, and ending it."""
 
 import ctypes
-import fcntl
 import mmap
 import os
 import select
@@ -17,6 +16,7 @@ from coach_plugins.execution.fallible import FALLIBLE
 from coach_plugins.execution.launches import PreparedLaunch, pack
 from coach_plugins.execution.limits import LOOK_UP_MILLISECONDS, Limits, Overtime, Stopwatch
 from coach_plugins.execution.workspace import Workspace
+from coach_plugins.lifeline import tie
 from coverage_coach import Address, CoachError, Meter
 
 _ORDERS = {order: bytes([order]) for order in Order}
@@ -148,10 +148,7 @@ class Server:
                 setsigmask=(),
                 setsigdef=range(1, 32),
             )
-            # The kernel kills the whole group when our end closes, even if we were killed.
-            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -self._leader)
-            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+            tie(lifeline, self._leader, signal.SIGKILL)
         except (FileNotFoundError, PermissionError) as error:
             raise CoachError(f"cannot start {self._command[0]}: {error.strerror}") from None
         finally:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from coach_plugins.gcc.notes import OLDEST_GCC, read_notes
 from coach_plugins.gcc.sanitized import build_sanitized
 from coach_plugins.gcc.tools import SEARCH_PATHS, require_tool, run_tool, tool_environment
 from coach_plugins.gcc.units import linked_units
+from coach_plugins.lifeline import run_tied
 from coach_plugins.sources import SourceTree
 from coverage_coach import Build, CoachError, cached_folder
 
@@ -160,16 +160,10 @@ def run_build(
     packages: Mapping[str, str],
 ) -> None:
     with log.open("ab") as output:
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-        )
-    if done.returncode:
-        said = log.read_text(errors="replace").strip() or f"exit status {done.returncode}"
+        # A build that outlived a killed run would write into the folder of the next one.
+        status = run_tied(command, folder, environment, output)
+    if status:
+        said = log.read_text(errors="replace").strip() or f"exit status {status}"
         cause = _cause(said, packages)
         raise CoachError(f"{name} does not build: {cause} (the whole log is {log})")
 

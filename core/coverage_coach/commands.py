@@ -3,20 +3,24 @@
 `coach --help` loads them all, so a command's module imports what it needs only when it runs.
 """
 
+from typing import TYPE_CHECKING
+
 from coverage_coach.cli import options
 from coverage_coach.cli.running import CHECK_FAILED
-from coverage_coach.cli.text import (
-    command_line,
-    counted,
-    decision,
-    dialogue,
-    explanations,
-    listing,
-    table,
-)
+from coverage_coach.cli.words import as_json_text, command_line, counted, listing, table
+
+if TYPE_CHECKING:
+    from coverage_coach.cli.text import decision, dialogue, explanations
+else:
+    import lazy_loader
+
+    __getattr__, _, _ = lazy_loader.attach(
+        "coverage_coach.cli", submod_attrs={"text": ["decision", "dialogue", "explanations"]}
+    )
 
 __all__ = [
     "CHECK_FAILED",
+    "as_json_text",
     "command_line",
     "counted",
     "decision",

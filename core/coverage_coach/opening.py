@@ -1,11 +1,9 @@
-"""Opens a campaign. Every command's module imports this, so it leaves the reader until later."""
+"""Opens a campaign. Every command's module imports this, so it imports the rest late."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from coverage_coach.ledger import reading, writing
 
 if TYPE_CHECKING:
     from coverage_coach.reader import CampaignReader
@@ -14,6 +12,7 @@ if TYPE_CHECKING:
 @contextmanager
 def open_campaign(folder: Path, write: bool = False) -> "Iterator[CampaignReader]":
     """One consistent view, even while a run adds to the campaign. A writer has it to itself."""
+    from coverage_coach.ledger import reading, writing
     from coverage_coach.reader import CampaignReader
 
     with reading(folder) as ledger:

@@ -1,7 +1,4 @@
-"""Questions that a ledger answers by itself, with no build. Results are plain JSON values.
-
-`coach --help` imports this, so the records, which are slow to define, wait until they are needed.
-"""
+"""Questions that a ledger answers by itself, with no build. Results are plain JSON values."""
 
 import json
 import os
@@ -14,6 +11,7 @@ from typing import Any, Literal
 from coverage_coach.errors import CoachError
 from coverage_coach.figures import figures
 from coverage_coach.ledger import Ledger
+from coverage_coach.records import LEFT_OPEN, Outcome, Reason
 from coverage_coach.regions import match_file, not_executable, split_location, unknown_name
 
 Record = dict[str, Any]
@@ -42,8 +40,6 @@ def last_seen(ledger: Ledger, setting: Literal["target", "source"]) -> str | Non
 
 
 def status(ledger: Ledger) -> Record:
-    from coverage_coach.records import Outcome
-
     first = ledger.row("SELECT * FROM progress ORDER BY id LIMIT 1")
     last = ledger.row("SELECT * FROM progress ORDER BY id DESC LIMIT 1")
     assert first and last, "a campaign is committed together with its first totals"
@@ -127,8 +123,6 @@ def _reasons(ledger: Ledger, deficit: str, arm: int | None) -> Counter[str]:
 
 def open_deficits(ledger: Ledger) -> Iterator[Record]:
     """The largest payoff first."""
-    from coverage_coach.records import LEFT_OPEN, Outcome, Reason
-
     stopped = stop_reason(ledger)
     for row in ledger.rows(
         "SELECT deficits.*, gaps.* FROM gaps JOIN deficits ON deficits.id = deficit"

@@ -9,7 +9,6 @@ import click
 
 from coverage_coach.cli import auditing, reading, running
 from coverage_coach.errors import CoachError
-from coverage_coach.ledger import NO_ROOM
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -37,6 +36,8 @@ class _Commands(click.Group):
             click.echo(f"Error: {error}", err=True)
             sys.exit(BAD_INPUT)
         except OSError as error:
+            from coverage_coach.ledger import NO_ROOM
+
             if not error.filename and error.errno not in NO_ROOM:
                 raise
             click.echo(f"Error: {error.filename or 'cannot write'}: {error.strerror}", err=True)

@@ -1,14 +1,13 @@
 """The command that checks a campaign."""
 
-import json
 import sys
 from pathlib import Path
 
 import click
-from attrs import asdict
 
-from coverage_coach.cli import options, text
+from coverage_coach.cli import options
 from coverage_coach.cli.running import CHECK_FAILED
+from coverage_coach.cli.words import as_json_text, counted
 
 SHOWN_PROBLEMS = 40
 
@@ -37,7 +36,7 @@ def audit(
     seal = seal and seal.strip().lower()
     found = auditing.audit(campaign, target, source, seal, not records_only, jobs)
     if as_json:
-        click.echo(json.dumps(asdict(found)))
+        click.echo(as_json_text(found))
     else:
         for problem in found.problems[:SHOWN_PROBLEMS]:
             click.echo(f"FAILED {problem}")
@@ -45,10 +44,10 @@ def audit(
             click.echo(f"and {len(found.problems) - SHOWN_PROBLEMS:,} more; --json lists them all")
         if found.seal:
             checked = (
-                text.counted(found.commits, "commit"),
-                text.counted(found.scenarios, "scenario"),
+                counted(found.commits, "commit"),
+                counted(found.scenarios, "scenario"),
             )
-            accepted = text.counted(found.accepted, "accepted verdict")
+            accepted = counted(found.accepted, "accepted verdict")
             derived = f"{found.upheld:,} of {accepted} re-derived"
             if found.replayed < found.accepted:
                 derived = f"{accepted} not replayed"

@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 import click
 
-from coverage_coach.settings import DEFAULT_BUDGET_SECONDS, DEFAULT_CAMPAIGN
-
 F = TypeVar("F", bound=Callable[..., Any])
 
 #: Beyond this many workers the one process that records verdicts is the limit.
@@ -18,6 +16,20 @@ MAX_JOBS = 256
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "": 1}
 _PART = r"(\d+(?:\.\d+)?)\s*([smhd]|$)\s*"
+
+
+class _Default:
+    """A default of `Settings`, looked up when click uses or shows it: that is slow to import."""
+
+    def __init__(self, name: str, unit: str = "") -> None:
+        self._name, self._unit = name, unit
+
+    def __call__(self) -> str:
+        from coverage_coach import settings
+
+        return f"{getattr(settings, self._name)}{self._unit}"
+
+    __str__ = __call__
 
 
 def _duration(_context: click.Context, _option: click.Parameter, text: str) -> float:
@@ -47,7 +59,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 campaign = click.option(
     "--campaign",
     type=click.Path(path_type=Path),
-    default=DEFAULT_CAMPAIGN,
+    default=_Default("DEFAULT_CAMPAIGN"),
     metavar="DIR",
     show_default=True,
     help="The campaign's folder.",
@@ -63,7 +75,7 @@ jobs = click.option(
 budget = click.option(
     "--budget",
     callback=_duration,
-    default=f"{DEFAULT_BUDGET_SECONDS}s",
+    default=_Default("DEFAULT_BUDGET_SECONDS", "s"),
     metavar="TIME",
     show_default=True,
     help="Wall time after the build and analysis, such as 90s, 10m or 2h.",

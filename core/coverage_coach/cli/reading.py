@@ -1,14 +1,12 @@
 """The commands that only read a campaign. They work while a run is going."""
 
 import itertools
-import json
 from pathlib import Path
 
 import click
 
-from coverage_coach import queries
-from coverage_coach.cli import options, text
-from coverage_coach.ledger import reading
+from coverage_coach.cli import options
+from coverage_coach.cli.words import as_json_text
 from coverage_coach.opening import open_campaign
 
 SHOWN_DEFICITS = 30
@@ -19,9 +17,13 @@ SHOWN_DEFICITS = 30
 @options.as_json
 def status(campaign: Path, as_json: bool) -> None:
     """Show totals, verdict counts and the stop reason."""
+    from coverage_coach import queries
+    from coverage_coach.cli import text
+    from coverage_coach.ledger import reading
+
     with reading(campaign) as ledger:
         found = queries.status(ledger)
-    click.echo(json.dumps(found) if as_json else text.status(found))
+    click.echo(as_json_text(found) if as_json else text.status(found))
 
 
 @click.command()
@@ -35,11 +37,15 @@ def status(campaign: Path, as_json: bool) -> None:
 )
 def deficits(campaign: Path, as_json: bool, limit: int | None) -> None:
     """List open deficits, the largest payoff first."""
+    from coverage_coach import queries
+    from coverage_coach.cli import text
+    from coverage_coach.ledger import reading
+
     if limit is None:
         limit = 0 if as_json else SHOWN_DEFICITS
     with reading(campaign) as ledger:
         found = list(itertools.islice(queries.open_deficits(ledger), limit or None))
-    click.echo(json.dumps(found) if as_json else text.deficits(found))
+    click.echo(as_json_text(found) if as_json else text.deficits(found))
     if limit and len(found) == limit and not as_json:
         click.echo(f"These are the {limit} largest; --limit 0 shows all.", err=True)
 
@@ -50,9 +56,13 @@ def deficits(campaign: Path, as_json: bool, limit: int | None) -> None:
 @options.as_json
 def explain(locations: tuple[str, ...], campaign: Path, as_json: bool) -> None:
     """Say what guards a line, why it was not reached, and what was tried."""
+    from coverage_coach import queries
+    from coverage_coach.cli import text
+    from coverage_coach.ledger import reading
+
     with reading(campaign) as ledger:
         found = queries.explain(ledger, locations)
-    click.echo(json.dumps(found) if as_json else text.explanations(found, campaign))
+    click.echo(as_json_text(found) if as_json else text.explanations(found, campaign))
 
 
 @click.command()
@@ -63,6 +73,12 @@ def explain(locations: tuple[str, ...], campaign: Path, as_json: bool) -> None:
 )
 def ledger(campaign: Path, as_json: bool, outcome: str | None) -> None:
     """List every decision, oldest first."""
+    import json
+
+    from coverage_coach import queries
+    from coverage_coach.cli import text
+    from coverage_coach.ledger import reading
+
     with reading(campaign) as opened:
         for decision in queries.decisions(opened, "?1 IS NULL OR outcome = ?1", outcome):
             print(json.dumps(decision) if as_json else text.decision(decision))

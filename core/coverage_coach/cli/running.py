@@ -1,36 +1,39 @@
 """The commands that load plugins and start servers."""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from attrs import asdict
 
-from coverage_coach import queries
-from coverage_coach.cli import options, text
-from coverage_coach.ledger import reading
-from coverage_coach.settings import Settings
+from coverage_coach.cli import options
+from coverage_coach.cli.words import as_json_text, counted, listing, table
 
 if TYPE_CHECKING:
     from coverage_coach.loop import RunResult
+    from coverage_coach.settings import Settings
 
 CHECK_FAILED = 1
 
 
-def _run(settings: Settings) -> "RunResult":
+def _run(**chosen: Any) -> "tuple[Settings, RunResult]":
     from coverage_coach import loop
     from coverage_coach.cli.progress import progress_display
+    from coverage_coach.settings import Settings
 
+    settings = Settings(**chosen)
     with progress_display() as observer:
-        return loop.run(settings, observer)
+        return settings, loop.run(settings, observer)
 
 
-def _summarise(settings: Settings, result: "RunResult", as_json: bool) -> None:
+def _summarise(settings: "Settings", result: "RunResult", as_json: bool) -> None:
+    from coverage_coach import queries
+    from coverage_coach.cli import text
+    from coverage_coach.ledger import reading
+
     with reading(settings.campaign) as ledger:
         click.echo(
-            json.dumps(queries.status(ledger))
+            as_json_text(queries.status(ledger))
             if as_json
             else text.summary(ledger, settings, result.remarks)
         )
@@ -38,7 +41,7 @@ def _summarise(settings: Settings, result: "RunResult", as_json: bool) -> None:
 
 def _fail_if_open(lines: tuple[str, ...]) -> None:
     if lines:
-        click.echo(f"Still open: {text.listing(lines)}", err=True)
+        click.echo(f"Still open: {listing(lines)}", err=True)
         sys.exit(CHECK_FAILED)
 
 
@@ -46,8 +49,7 @@ def _fail_if_open(lines: tuple[str, ...]) -> None:
 @options.run
 def run(as_json: bool, **chosen: Any) -> None:
     """Diagnose, repair and verify. Resumes an existing campaign."""
-    settings = Settings(**chosen)
-    result = _run(settings)
+    settings, result = _run(**chosen)
     _summarise(settings, result, as_json)
     _fail_if_open(result.open_lines)
 
@@ -56,8 +58,7 @@ def run(as_json: bool, **chosen: Any) -> None:
 @options.run
 def diagnose(as_json: bool, **chosen: Any) -> None:
     """Predict why each region is uncovered. Makes no repairs."""
-    settings = Settings(**chosen, repair=False)
-    _summarise(settings, _run(settings), as_json)
+    _summarise(*_run(**chosen, repair=False), as_json)
 
 
 @click.command()
@@ -66,13 +67,17 @@ def diagnose(as_json: bool, **chosen: Any) -> None:
 @options.budget
 def confirm(locations: tuple[str, ...], campaign: Path, budget: float) -> None:
     """Find the lowest class of input that reaches these lines."""
+    from coverage_coach import queries
+    from coverage_coach.cli import text
+    from coverage_coach.ledger import reading
+
     with reading(campaign) as ledger:
         queries.explain(ledger, locations)
-        target = queries.status(ledger)["target"]
-    still_open = _run(Settings(target, campaign, regions=locations, budget=budget)).open_lines
+        target = queries.last_seen(ledger, "target")
+    _, result = _run(target=target, campaign=campaign, regions=locations, budget=budget)
     with reading(campaign) as ledger:
         click.echo(text.explanations(queries.explain(ledger, locations), campaign))
-    _fail_if_open(still_open)
+    _fail_if_open(result.open_lines)
 
 
 @click.command()
@@ -97,6 +102,7 @@ def replay(
     jobs: int,
 ) -> None:
     """Play the stored scenarios again, or the scenarios, files or findings named."""
+    from coverage_coach.cli import text
     from coverage_coach.cli.progress import log_to_stderr
     from coverage_coach.replay import Replay
 
@@ -111,7 +117,7 @@ def replay(
         if played.problem:
             failed += 1
             click.echo(f"FAILED {played.name}: {played.problem}")
-    summary = f"{text.counted(len(replaying), 'scenario')} replayed, {failed:,} failed"
+    summary = f"{counted(len(replaying), 'scenario')} replayed, {failed:,} failed"
     if not replaying.binary:
         lines, arms = replaying.frontier.lines, replaying.frontier.arms
         summary += f"; {lines.count(1):,} of {len(lines):,} lines"
@@ -141,13 +147,13 @@ def plugins(
     log_to_stderr()
     found = describe_plugins(target, Request(plugins, without, assignments))
     if as_json:
-        click.echo(json.dumps([asdict(plugin) for plugin in found]))
+        click.echo(as_json_text(found))
         return
     rows = [
         (p.kind, p.name, "yes" if p.active else "no", f"{p.distribution} {p.version}", p.problem)
         for p in found
     ]
-    click.echo(text.table([("kind", "name", "active", "from", ""), *rows]))
+    click.echo(table([("kind", "name", "active", "from", ""), *rows]))
 
 
 @click.command()

@@ -1,7 +1,6 @@
-"""Answers as text for people. `coach --help` imports this, so records are imported late."""
+"""Answers as text for people."""
 
 import itertools
-import os
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -9,16 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coverage_coach import queries
+from coverage_coach.cli.words import command_line, counted, listing, table
 from coverage_coach.ledger import Ledger
 from coverage_coach.queries import Record
+from coverage_coach.records import BlockerClass, StopReason
 from coverage_coach.regions import split_location
-from coverage_coach.settings import DEFAULT_CAMPAIGN, Settings
+from coverage_coach.scenario import ConnectionStep, Message, Scenario, Send
+from coverage_coach.settings import Settings
 
 if TYPE_CHECKING:
     from coverage_coach.execution import Execution
     from coverage_coach.grammar import Grammar
     from coverage_coach.replay import Replayed
-    from coverage_coach.scenario import Scenario
 
 WIDTH = 100
 SHOWN_IN_SUMMARY = 5
@@ -27,36 +28,6 @@ SHOWN_EVIDENCE = 3
 #: Room for the whole of a sanitizer's report.
 SHOWN_LOG_LINES = 80
 _LABEL = 10
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listing(names: Sequence[str], most: int = 10) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def table(rows: Sequence[Sequence[object]], indent: str = "") -> str:
-    """Numbers go to the right of their columns, text to the left."""
-    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    numeric = [any(isinstance(cell, int) for cell in column) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        indent
-        + "  ".join(
-            cell.rjust(width) if right else cell.ljust(width)
-            for cell, width, right in zip(row, widths, numeric, strict=True)
-        ).rstrip()
-        for row in cells
-    )
-
-
-def command_line(words: str, campaign: Path) -> str:
-    elsewhere = "" if campaign == DEFAULT_CAMPAIGN else f" --campaign {shlex.quote(str(campaign))}"
-    # The checkout's own script says how it was called, since `coach` is not on the PATH then.
-    return f"{os.environ.get('COACH_COMMAND', 'coach')} {words}{elsewhere}"
 
 
 def _place(record: Record) -> str:
@@ -82,8 +53,6 @@ def _totals(found: Record) -> str:
 
 
 def _predictions(found: Record) -> str:
-    from coverage_coach.records import BlockerClass
-
     order = [*BlockerClass, "unreachable"]
     rows = [
         (name, *found["predictions"][name].values())
@@ -126,8 +95,6 @@ def _plugin_costs(plugins: Sequence[Record]) -> str:
 
 
 def status(found: Record) -> str:
-    from coverage_coach.records import BlockerClass
-
     parts = [_totals(found), _figures(found), _predictions(found)]
     if found["plugins"]:
         parts.append(_plugin_costs(found["plugins"]))
@@ -165,8 +132,6 @@ def deficits(found: Sequence[Record], indent: str = "") -> str:
 
 
 def summary(ledger: Ledger, settings: Settings, remarks: Sequence[str]) -> str:
-    from coverage_coach.records import StopReason
-
     found = queries.status(ledger)
     parts = [_totals(found)]
     if found["stop_reason"] == StopReason.DIAGNOSED:
@@ -282,11 +247,9 @@ def transcript(played: "Replayed", grammar: "Grammar") -> str:
 
 
 def dialogue(
-    scenario: "Scenario", execution: "Execution", grammar: "Grammar"
+    scenario: Scenario, execution: "Execution", grammar: "Grammar"
 ) -> Iterator[tuple[int, str]]:
     """Each step and each message of the server's, in words, with the number of its step."""
-    from coverage_coach.scenario import ConnectionStep, Message, Send
-
     openings: dict[str, Message] = {}
     for number, step in enumerate((*scenario.steps, None)):
         if isinstance(step, Send):

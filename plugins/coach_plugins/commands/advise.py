@@ -1,16 +1,14 @@
 """`coach advise`."""
 
-import json
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from attrs import asdict
 
 from coverage_coach import open_campaign
-from coverage_coach.commands import log_to_stderr, options
+from coverage_coach.commands import as_json_text, log_to_stderr, options
 
 if TYPE_CHECKING:
     from coach_plugins.advice import Advice
@@ -34,7 +32,7 @@ def command(campaign: Path, as_json: bool) -> None:
         survey = Survey(opened, opened.subject(analyse=False))
         advice = prescribe(survey, tuned_groups(survey))
     if as_json:
-        click.echo(json.dumps([asdict(item) for item in advice]))
+        click.echo(as_json_text(advice))
     else:
         click.echo("\n".join(_text(advice, survey.starting.bit_count())))
 

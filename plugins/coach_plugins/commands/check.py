@@ -1,6 +1,5 @@
 """`coach check`"""
 
-import json
 import math
 import sys
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import click
 
 from coverage_coach import CoachError, open_campaign
-from coverage_coach.commands import CHECK_FAILED, log_to_stderr, options
+from coverage_coach.commands import CHECK_FAILED, as_json_text, log_to_stderr, options
 
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
@@ -71,7 +70,7 @@ def command(
         result = gate.check(opened, opened.subject(source, same=False), fail_under, sanitize, jobs)
     junit.write_bytes(output.as_junit(result))
     markdown.write_text(output.as_markdown(result), "utf-8")
-    click.echo(json.dumps(output.as_record(result)) if as_json else output.as_text(result))
+    click.echo(as_json_text(output.as_record(result)) if as_json else output.as_text(result))
     click.echo(f"Wrote {junit} and {markdown}", err=True)
     if not result.passed:
         sys.exit(CHECK_FAILED)

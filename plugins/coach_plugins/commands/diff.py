@@ -1,16 +1,14 @@
 """`coach diff`."""
 
-import json
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from attrs import asdict
 
 from coverage_coach import open_campaign
-from coverage_coach.commands import CHECK_FAILED, counted, options, table
+from coverage_coach.commands import CHECK_FAILED, as_json_text, counted, options, table
 
 if TYPE_CHECKING:
     from coach_plugins.advice.difference import Difference, Region
@@ -52,7 +50,7 @@ def command(
 
     with open_campaign(first) as old, open_campaign(second) as new:
         difference = compare(old, new, faults=not no_faults)
-    click.echo(json.dumps(asdict(difference)) if as_json else "\n".join(_text(difference, limit)))
+    click.echo(as_json_text(difference) if as_json else "\n".join(_text(difference, limit)))
     if fail_on_loss and difference.lost:
         sys.exit(CHECK_FAILED)
 

@@ -1,13 +1,16 @@
 """`coach findings`"""
 
-import json
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from coverage_coach import CoachError, Record, open_campaign
-from coverage_coach.commands import log_to_stderr, options
+from coverage_coach import CoachError, open_campaign
+from coverage_coach.commands import as_json_text, log_to_stderr, options
+
+if TYPE_CHECKING:
+    from coverage_coach import Record
 
 
 @click.command(name="findings", context_settings={"default_map": {"budget": "30m"}})
@@ -46,7 +49,7 @@ def command(
         if ids:
             found = [_named(found, name, campaign) for name in ids]
         if as_json:
-            click.echo(json.dumps(found))
+            click.echo(as_json_text(found))
         elif ids:
             click.echo("\n\n".join(text.finding(each, campaign, whole=True) for each in found))
         else:
@@ -70,7 +73,7 @@ def _triage(campaign: Path, sanitizers: tuple[str, ...], budget: float, jobs: in
         click.echo(f"warning: triage cannot go on: {error}", err=True)
 
 
-def _named(found: list[Record], name: str, campaign: Path) -> Record:
+def _named(found: "list[Record]", name: str, campaign: Path) -> "Record":
     matches = [each for each in found if name and each["id"].startswith(name.strip())]
     if len(matches) != 1:
         raise CoachError(f"{name!r} is not the id of one finding in {campaign}")

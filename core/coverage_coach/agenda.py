@@ -2,8 +2,9 @@
 
 import heapq
 import itertools
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, MutableSequence
 
 from attrs import define, field
 
@@ -42,7 +43,8 @@ class Prospect:
 @define(eq=False)
 class _Progress:
     prospect: Prospect | None = None
-    attempts: list[Attempt] = field(factory=list)
+    #: Their numbers in the ledger. The records themselves would pile up all night.
+    attempts: MutableSequence[int] = field(factory=lambda: array("q"))
     tries: Counter[Hashable] = field(factory=Counter)
     planned: dict[Hashable, "Item"] = field(factory=dict)
 
@@ -94,12 +96,13 @@ class Agenda:
         composition: Composition,
         subject: Subject,
         is_done: Callable[[Prospect], bool],
+        recall: Callable[[int], Attempt],
         follow_yield: bool,
     ) -> None:
         """With `follow_yield`, coverage anywhere is success; without, only the plan counts."""
         self._composition = composition
         self._subject = subject
-        self._is_done = is_done
+        self._is_done, self._recall = is_done, recall
         self._follow_yield = follow_yield
         self._progress: defaultdict[Hashable, _Progress] = defaultdict(_Progress)
         self._lines: defaultdict[tuple[str, str, object], _Line] = defaultdict(_Line)
@@ -112,10 +115,10 @@ class Agenda:
         #: Likewise, first choices that the target cannot run. Other interventions are still tried.
         self.impossible: list[tuple[Prospect, Item]] = []
 
-    def remember(self, key: Hashable, attempt: Attempt) -> None:
+    def remember(self, key: Hashable, decision: int, intervention: Intervention) -> None:
         """Take account of an attempt from an earlier run."""
-        self._progress[key].attempts.append(attempt)
-        self._progress[key].tries[_key(attempt.intervention)] += 1
+        self._progress[key].attempts.append(decision)
+        self._progress[key].tries[_key(intervention)] += 1
 
     def update(self, prospects: Iterable[tuple[Hashable, Prospect]]) -> None:
         """Replace the open prospects. Each key keeps its history."""
@@ -136,7 +139,8 @@ class Agenda:
             for item in progress.planned.values()
             if not item.tries and item.intervention.kind not in self._unserved
         ]
-        goal = Goal(self._subject, prospect.deficit, prospect.blocker, progress.attempts, untried)
+        attempts = [self._recall(decision) for decision in progress.attempts]
+        goal = Goal(self._subject, prospect.deficit, prospect.blocker, attempts, untried)
         best: dict[Hashable, tuple[str, Intervention]] = {}
         for planner, intervention in self._composition.collect(
             "coach_plan", Intervention, goal=goal
@@ -209,12 +213,14 @@ class Agenda:
         return line.returns.rate(promise, self._spent) if self._follow_yield else promise
 
     def record(
-        self, item: Item, attempt: Attempt, gain: float, seconds: float, exhausted: bool
+        self, item: Item, decision: int | None, gain: float, seconds: float, exhausted: bool
     ) -> None:
+        """An attempt has no `decision` if another closed its deficit meanwhile."""
         progress = item.progress
         self._spent += seconds
         item.returns.record(gain, seconds, self._spent)
-        progress.attempts.append(attempt)
+        if decision is not None:
+            progress.attempts.append(decision)
         progress.tries[_key(item.intervention)] += EXHAUSTED_COUNTS_AS if exhausted else 1
         item.queued = False
         if prospect := progress.prospect:

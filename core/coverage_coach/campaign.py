@@ -272,10 +272,11 @@ class Campaign:
         verdict: Verdict,
         intervention: Intervention | None = None,
         plugins: Iterable[str] = (),
-    ) -> None:
+    ) -> int:
+        """Gives the decision's number."""
         self.register(deficit, blocker)
         classifiers = (evidence.plugin for evidence in blocker.evidence)
-        self.ledger.append(
+        return self.ledger.append(
             "decisions",
             run=self._run,
             seconds=round(self.seconds, 3),
@@ -304,16 +305,16 @@ class Campaign:
                 deficit, blocker, Verdict(deficit.id, reason, f"{reason}: {why}"), None, plugins
             )
 
-    def earlier_attempts(self) -> Iterator[tuple[str, int | None, Attempt]]:
-        for deficit, arm, intervention, verdict in self.ledger.rows(
-            "SELECT deficit, arm, intervention, verdict FROM decisions WHERE outcome = ?",
-            Outcome.REJECTED,
-        ):
-            yield (
-                deficit,
-                arm,
-                Attempt(from_json(intervention, Intervention), from_json(verdict, Verdict)),
-            )
+    def earlier_attempts(self) -> Iterator[tuple[int, str, int | None, Intervention]]:
+        """Each with its decision's number, its deficit and its arm."""
+        query = "SELECT id, deficit, arm, intervention FROM decisions WHERE outcome = ?"
+        for decision, deficit, arm, intervention in self.ledger.rows(query, Outcome.REJECTED):
+            yield decision, deficit, arm, from_json(intervention, Intervention)
+
+    def attempt(self, decision: int) -> Attempt:
+        query = "SELECT intervention, verdict FROM decisions WHERE id = ?"
+        intervention, verdict = next(self.ledger.rows(query, decision))
+        return Attempt(from_json(intervention, Intervention), from_json(verdict, Verdict))
 
     def record_survey(
         self, gaps: Iterable[Gap], payoff: Callable[[Gap], int] = lambda gap: len(gap.claimed)

@@ -8,7 +8,6 @@ from structlog.typing import FilteringBoundLogger
 
 from coverage_coach.agenda import Agenda, Item, Prospect
 from coverage_coach.attempt import Find, Order, Report
-from coverage_coach.bench import Attempt
 from coverage_coach.campaign import Campaign
 from coverage_coach.clock import Clock
 from coverage_coach.composition import Composition
@@ -50,7 +49,11 @@ class Repairs:
         self._regions, self._seed, self._now = regions, seed, now
         self._prospector = Prospector(campaign, excluded)
         self._agenda = Agenda(
-            composition, campaign.subject, self._is_done, follow_yield=regions is None
+            composition,
+            campaign.subject,
+            self._is_done,
+            campaign.attempt,
+            follow_yield=regions is None,
         )
         self._running: dict[Order, tuple[Item, Prospect]] = {}
         self._verdicts = dict.fromkeys((Outcome.ACCEPTED, Outcome.REJECTED), 0)
@@ -107,9 +110,9 @@ class Repairs:
         self._next_refresh = now + max(now - started, LEAST_REFRESH_SECONDS) * REFRESH_RATIO
 
     def work(self, deadline: float) -> StopReason:
-        for deficit, arm, attempt in self._campaign.earlier_attempts():
+        for decision, deficit, arm, intervention in self._campaign.earlier_attempts():
             key = (deficit, arm) if self._regions else history_key(deficit, arm)
-            self._agenda.remember(key, attempt)
+            self._agenda.remember(key, decision, intervention)
         reserve = CONFIRMING_SHARE * (deadline - self._now()) if self._regions else 0
         reason = self._repair(deadline - reserve, deadline)
         if self._regions and not self._workers.interrupted:
@@ -216,6 +219,7 @@ class Repairs:
         # Another worker may have closed it meanwhile; then it has its verdict already.
         current = not self._is_done(prospect) or campaign.is_open(deficit)
         winner = verdict.scenario if current and verdict.outcome is Outcome.ACCEPTED else ""
+        decision = None
         if current:
             for identity, scenario in report.scenarios.items():
                 campaign.keep_scenario(identity, scenario)
@@ -224,7 +228,7 @@ class Repairs:
                 *(Verdict.malformed(deficit.id, why) for why in report.malformed),
                 verdict,
             ):
-                campaign.decide(deficit, prospect.blocker, each, intervention, plugins)
+                decision = campaign.decide(deficit, prospect.blocker, each, intervention, plugins)
                 self._verdicts[each.outcome] += 1
         worth, lines_before = 0.0, campaign.frontier.lines.count(1)
         for find in report.finds:
@@ -237,8 +241,7 @@ class Repairs:
             self._log.info(
                 "accepted", location=deficit.location, repair=str(intervention), scenario=winner
             )
-        attempt = Attempt(intervention, verdict)
-        self._agenda.record(item, attempt, worth, report.seconds, report.exhausted)
+        self._agenda.record(item, decision, worth, report.seconds, report.exhausted)
 
     def _store(self, find: Find, intervention: str, accepted_for: str = "") -> float:
         campaign = self._campaign

@@ -16,8 +16,8 @@ from coverage_coach.scenario import Scenario
 from coverage_coach.serial import digest, scenario_id
 
 REPLAYS = 3
-#: Parents recur, so nearly every control is a hit; each costs a few KB.
-CACHED_CONTROLS = 8192
+#: A few parents recur. Each takes some 10 KB to keep, and one replay to get back.
+CACHED_CONTROLS = 512
 #: As much of one reply as a person would read.
 KEPT_REPLY_BYTES = 1024
 
@@ -101,7 +101,10 @@ class Verifier:
         return replays
 
     def control(self, parent: Scenario) -> Replays:
-        return self._controls.get(scenario_id(parent)) or self.replay(parent, times=1)
+        if (identity := scenario_id(parent)) not in self._controls:
+            return self.replay(parent, times=1)
+        self._controls.move_to_end(identity)
+        return self._controls[identity]
 
     def judge(self, deficit: Deficit, replays: Replays, control: Replays | None) -> Verdict:
         """`control` is the scenario's parent. Without one, the baseline stands in."""

@@ -1,8 +1,9 @@
 """Builds changes to what one connection sends: systematic sweeps first, then a random walk."""
 
 from collections.abc import Iterator
+from itertools import islice
 
-from attrs import evolve
+from attrs import define, evolve
 
 from coach_plugins.builders.editing import (
     open_connections,
@@ -12,12 +13,14 @@ from coach_plugins.builders.editing import (
     with_steps,
 )
 from coach_plugins.builders.repertoire import MOVES, extras_for
-from coach_plugins.builders.site import Lead, Site
+from coach_plugins.builders.site import Site
 from coach_plugins.builders.walk import observe, walk
 from coverage_coach import (
     Bench,
     Candidate,
     Candidates,
+    Entry,
+    Hints,
     Intervention,
     Message,
     Repair,
@@ -44,6 +47,18 @@ def coach_build(intervention: Intervention, bench: Bench) -> Candidates | None:
     return _build(Site(intervention, bench)) if intervention.kind in _SERVED else None
 
 
+@define
+class _Sweep:
+    """Enough to go on with one. A suspended generator would keep its whole attempt alive."""
+
+    entry: Entry
+    at: int
+    hints: Hints
+    reads_any_message: bool
+    played: int = 0
+    finished: bool = False
+
+
 def _build(site: Site) -> Candidates:
     kind = site.intervention.kind
     lead = yield from observe(site)
@@ -52,27 +67,29 @@ def _build(site: Site) -> Candidates:
         message = send_at(lead.scenario, at).message
         # Messages with the same fields sweep alike, as long as the same code handles them.
         shape = tuple(field.path for field in site.grammar.fields(message))
-        key = kind, message.kind, shape if kind in _SERVED[:2] else (), site.function
-        candidates = (
-            Candidate(scenario, lead.entry, exploratory=True) for scenario in _sweep(site, lead, at)
-        )
-        # Not `yield from`, which would close the sweep along with this attempt.
-        for candidate in site.recent("sweeps", key, lambda: candidates, REMEMBERED_SWEEPS):  # noqa: UP028
-            yield candidate
+        key = kind, message.kind, hash(shape) if kind in _SERVED[:2] else 0, site.function
+        assert lead.entry
+        fresh = _Sweep(lead.entry, at, site.hints, _reads_any_message(site))
+        sweep = site.recent("sweeps", key, lambda: fresh, REMEMBERED_SWEEPS)
+        if not sweep.finished:
+            for scenario in islice(_swept(site, sweep), sweep.played, None):
+                sweep.played += 1
+                yield Candidate(scenario, sweep.entry, exploratory=True)
+            sweep.finished = True
     yield from walk(site, MOVES[kind], extras_for(site), lead)
 
 
-def _sweep(site: Site, lead: Lead, at: int) -> Iterator[Scenario]:
-    grammar, scenario = site.grammar, lead.scenario
+def _swept(site: Site, sweep: _Sweep) -> Iterator[Scenario]:
+    grammar, scenario, at = site.grammar, sweep.entry.scenario, sweep.at
     step = send_at(scenario, at)
     opening = open_connections(site, scenario.steps[: at + 1]).get(step.connection)
     kind = site.intervention.kind
     # The guard reads any message, but so far only an opening has come to it.
-    if kind == Repair.SET_FIELD and step.message is opening and _reads_any_message(site):
+    if kind == Repair.SET_FIELD and step.message is opening and sweep.reads_any_message:
         yield from _insertions(site, scenario, at + 1, step.connection, step.message)
     match kind:
         case Repair.SET_FIELD:
-            for message in grammar.variants(step.message, site.hints):
+            for message in grammar.variants(step.message, sweep.hints):
                 yield with_message(site, scenario, at, message)
         case Repair.MALFORM:
             for message in grammar.malformations(step.message):

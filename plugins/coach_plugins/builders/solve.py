@@ -185,8 +185,8 @@ def _extrapolate(
                 ):
                     if (scenario := put(number)) is not None:
                         execution = yield evolve(candidate, scenario=scenario)
-                        if distance(site, execution) < least:
-                            nearer, least = Lead(scenario, lead.entry), distance(site, execution)
+                        if (now := distance(site, execution)) < least:
+                            nearer, least = Lead(scenario, lead.entry), now
     return nearer
 
 

@@ -159,7 +159,8 @@ class _Walk:
 
 def _node_run(node: Node) -> list[Node]:
     run = [node]
-    while len(out := run[-1].out) == 1 and len(out[0].target.into) == 1:
+    # The way in from outside is no edge, so a loop at the very start has only its own.
+    while len(out := run[-1].out) == 1 and len(out[0].target.into) == 1 and out[0].target != node:
         run.append(out[0].target)
     return run
 

@@ -15,7 +15,9 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/un.h>
@@ -73,6 +75,25 @@ static void *ring_later(void *way)
     return NULL;
 }
 
+static void *linger(void *unused)
+{
+    for (volatile int i = 0; i < 200000; i++) {}
+    return "lingered";
+}
+
+static void *spin(void *unused) { for (;;) {} }
+
+/* Uses a temporary folder and a file in it by the names that it was given. */
+static int use_temporaries(const char *parent)
+{
+    char folder[600], file[700];
+    sprintf(folder, "%s/puppetXXXXXX", parent);
+    if (!mkdtemp(folder)) return -1;
+    sprintf(file, "%s/XXXXXX", folder);
+    if (mkstemp(file) < 0 || lstat(file, &(struct stat){0}) || !realpath(file, NULL)) return -1;
+    return -(statvfs(folder, &(struct statvfs){0}) || unlink(file) || chdir(folder) || !tmpfile());
+}
+
 static long obey(const char *verb, char *noun)
 {
     long number = 0;
@@ -98,6 +119,12 @@ static long obey(const char *verb, char *noun)
     if (IS("link")) return symlink(noun, "link");
     if (IS("mkdir")) return mkdir(noun, 0700);
     if (IS("exists")) return stat(noun, &(struct stat){0});
+    if (IS("temporaries")) return use_temporaries(noun);
+    if (IS("log")) return dprintf(open(noun, O_WRONLY | O_TRUNC), "opened\n") < 0 ? -1 : 0;
+    if (IS("log-stream")) return dprintf(fileno(fopen(noun, "w")), "streamed\n") < 0 ? -1 : 0;
+    if (IS("raise-limit")) return setrlimit(RLIMIT_NOFILE, &(struct rlimit){1 << 16, 1 << 16});
+    if (IS("limit")) return sysconf(_SC_OPEN_MAX);
+    if (IS("exit-beside")) pthread_create(&(pthread_t){0}, NULL, *noun ? spin : linger, NULL), exit(0);
     if (IS("load")) return dlopen(noun, RTLD_NOW) ? 0 : (errno = ENOEXEC, -1);
     if (IS("dial")) return connect(socket(AF_INET, SOCK_STREAM, 0), (void *)&remote, sizeof remote);
     if (IS("dial-file")) return connect(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&local, sizeof local);
@@ -121,6 +148,7 @@ static long obey(const char *verb, char *noun)
         }
         setsid();
         signal(SIGTERM, SIG_IGN);
+        for (int i = 0; i < 10; i++) linger(NULL);
         close(settled[1]);
         for (;;) poll(NULL, 0, -1);
     }

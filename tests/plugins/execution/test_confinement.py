@@ -114,6 +114,18 @@ def test_the_server_has_a_tmp_of_its_own(tell, commons):
     assert not lock.exists() and not (commons / "control").exists()
 
 
+def test_temporary_files_are_private_too(tell, outside):
+    before = set(Path("/tmp").glob("puppet??????"))
+    assert tell("temporaries /tmp", f"temporaries {outside}") == ["ok", "EACCES"]
+    assert set(Path("/tmp").glob("puppet??????")) == before
+    assert [path.name for path in outside.iterdir()] == ["precious"]
+
+
+def test_raising_a_limit_is_only_pretended(tell):
+    before, raised, after = tell("limit", "raise-limit", "limit")
+    assert (raised, after) == ("ok", before)
+
+
 def test_only_the_player_can_be_reached(tell, outside):
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as local:
         local.bind(str(outside / "socket"))

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from coach_plugins.execution import limits
 from coach_plugins.execution.limits import Limits, Overtime, Stopwatch
 from coverage_coach import EPOCH, Close, Ending, Fault, Open, Restart, Signal, Wait
 
@@ -119,6 +120,25 @@ def test_a_failure_is_a_value_and_spoils_no_later_play(puppet, play, how, line, 
     assert detail in failed.detail
     assert puppet.ran(failed, "sscanf(line")
     assert (later.ending, puppet.said(later)) == (Ending.FINISHED, ["ok"])
+
+
+@pytest.mark.parametrize("how", ["epoll", "worker"])
+def test_a_hang_has_the_stack_of_the_thread_that_spins(puppet, monkeypatch, how):
+    monkeypatch.setattr(limits, "REPLAY", limits.SEARCH)
+    top = puppet.replay("spin", how=how).stack[0]
+    command = ["addr2line", "-f", "-e", top.file, hex(top.offset)]
+    assert subprocess.check_output(command, text=True).split()[0] == "obey"
+
+
+def test_other_threads_finish_their_work_before_an_exit_unless_they_spin(puppet, play):
+    for _ in range(5):
+        assert puppet.ran(play("exit-beside"), 'return "lingered"')
+    assert play("exit-beside spinner").ending is Ending.FINISHED
+
+
+def test_a_log_file_may_be_a_standard_stream(puppet):
+    execution = puppet.replay("log /dev/stdout", "log-stream /dev/stderr", "log /proc/self/fd/2")
+    assert execution.log.split() == ["opened", "streamed", "opened"]
 
 
 def test_a_server_that_blocks_for_good_times_out(play):

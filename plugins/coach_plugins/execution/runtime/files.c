@@ -107,8 +107,20 @@ static bool may_open(int folder, const char *path, bool writes)
     return !writes || (path && !strcmp(path, "/dev/null")) || may_write(folder, path);
 }
 
+/* Configs made for containers log to these. Opening one anew would also empty the log. */
+static int standard_stream(const char *path)
+{
+    static const char *const names[] = {
+        "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2", "/proc/self/fd/1", "/proc/self/fd/2",
+    };
+    for (size_t i = 0; board && path && *path == '/' && i < LENGTH(names); i++)
+        if (!strcmp(path, names[i])) return STDOUT_FILENO + i % 2;
+    return 0;
+}
+
 static int open_checked(int folder, const char *path, int flags, mode_t mode)
 {
+    if (standard_stream(path)) return track(dup(standard_stream(path)), UNTRACKED);
     bool writes = flags & (O_ACCMODE | O_CREAT | O_TRUNC);
     if (!is_for_counters(path)) path = DIVERTED(path, writes);
     if (!may_open(folder, path, writes)) return -1;
@@ -119,9 +131,6 @@ static int open_checked(int folder, const char *path, int flags, mode_t mode)
     return track(fd, random ? RANDOM : UNTRACKED);
 }
 
-/* On the 64-bit systems that we support, each large-file variant is the same function. */
-#define ALSO_AS(alias, function) \
-    __asm__(".globl " #alias "\n.type " #alias ", %function\n.set " #alias ", " #function);
 #define MODE_AFTER(flags) \
     ({ va_list rest; va_start(rest, flags); mode_t m = va_arg(rest, mode_t); va_end(rest); m; })
 
@@ -150,6 +159,7 @@ static FILE *if_readable(FILE *file)
 
 EXPORT FILE *fopen(const char *path, const char *mode)
 {
+    if (standard_stream(path)) return fdopen(open(path, O_WRONLY), mode);
     bool writes = strpbrk(mode, "wa+");
     if (!is_for_counters(path)) path = DIVERTED(path, writes);
     return may_open(AT_FDCWD, path, writes) ? if_readable(REAL(fopen)(path, mode)) : NULL;
@@ -157,6 +167,7 @@ EXPORT FILE *fopen(const char *path, const char *mode)
 
 EXPORT FILE *freopen(const char *path, const char *mode, FILE *file)
 {
+    if (standard_stream(path)) return dup2(standard_stream(path), fileno(file)) < 0 ? NULL : file;
     bool writes = strpbrk(mode, "wa+");
     path = DIVERTED(path, writes);
     return may_open(AT_FDCWD, path, writes) ? if_readable(REAL(freopen)(path, mode, file)) : NULL;
@@ -164,46 +175,45 @@ EXPORT FILE *freopen(const char *path, const char *mode, FILE *file)
 
 #define GUARDED(function, parameters, allowed, ...) \
     EXPORT int function parameters { return (allowed) ? REAL(function)(__VA_ARGS__) : -1; }
-#define HERE(path) may_write(AT_FDCWD, path = DIVERTED(path, true))
+#define AT(folder, path) may_write(folder, path = DIVERTED(path, true))
+#define HERE(path) AT(AT_FDCWD, path)
 
 /* libgcov makes the folders for its files once the server has exited. */
 GUARDED(mkdir, (const char *path, mode_t mode),
         (exiting && board->traits & TRAIT_FOREIGN) || HERE(path), path, mode)
-GUARDED(mkdirat, (int at, const char *path, mode_t mode), may_write(at, path), at, path, mode)
+GUARDED(mkdirat, (int at, const char *path, mode_t mode), AT(at, path), at, path, mode)
 GUARDED(mkfifo, (const char *path, mode_t mode), HERE(path), path, mode)
-GUARDED(mkstemp, (char *path), may_write(AT_FDCWD, path), path)
-GUARDED(mkostemp, (char *path, int flags), may_write(AT_FDCWD, path), path, flags)
 GUARDED(rmdir, (const char *path), HERE(path), path)
 GUARDED(remove, (const char *path), HERE(path), path)
 GUARDED(unlink, (const char *path), HERE(path), path)
-GUARDED(unlinkat, (int at, const char *path, int flags), may_write(at, path), at, path, flags)
+GUARDED(unlinkat, (int at, const char *path, int flags), AT(at, path), at, path, flags)
 GUARDED(truncate, (const char *path, off_t size), HERE(path), path, size)
 GUARDED(chmod, (const char *path, mode_t mode), HERE(path), path, mode)
-GUARDED(fchmodat, (int at, const char *path, mode_t mode, int flags), may_write(at, path),
+GUARDED(fchmodat, (int at, const char *path, mode_t mode, int flags), AT(at, path),
         at, path, mode, flags)
 GUARDED(chown, (const char *path, uid_t user, gid_t group), HERE(path), path, user, group)
 GUARDED(lchown, (const char *path, uid_t user, gid_t group), HERE(path), path, user, group)
 GUARDED(fchownat, (int at, const char *path, uid_t user, gid_t group, int flags),
-        may_write(at, path), at, path, user, group, flags)
+        AT(at, path), at, path, user, group, flags)
 GUARDED(rename, (const char *old, const char *new), HERE(old) && HERE(new), old, new)
 GUARDED(renameat, (int from, const char *old, int to, const char *new),
-        may_write(from, old) && may_write(to, new), from, old, to, new)
+        AT(from, old) && AT(to, new), from, old, to, new)
 GUARDED(renameat2, (int from, const char *old, int to, const char *new, unsigned flags),
-        may_write(from, old) && may_write(to, new), from, old, to, new, flags)
+        AT(from, old) && AT(to, new), from, old, to, new, flags)
 /* A link to the outside would be a way out. */
 GUARDED(link, (const char *old, const char *new), HERE(old) && HERE(new), old, new)
 GUARDED(linkat, (int from, const char *old, int to, const char *new, int flags),
-        may_write(from, old) && may_write(to, new), from, old, to, new, flags)
+        AT(from, old) && AT(to, new), from, old, to, new, flags)
 GUARDED(symlink, (const char *old, const char *new), HERE(old) && HERE(new), old, new)
-GUARDED(symlinkat, (const char *old, int to, const char *new), HERE(old) && may_write(to, new),
+GUARDED(symlinkat, (const char *old, int to, const char *new), HERE(old) && AT(to, new),
         old, to, new)
-GUARDED(chdir, (const char *path), moved = unrepeatable = true, path)
+GUARDED(chdir, (const char *path), moved = unrepeatable = true, DIVERTED(path, false))
 GUARDED(fchdir, (int folder), moved = unrepeatable = true, folder)
 
 ALSO_AS(open64, open) ALSO_AS(__open_2, open) ALSO_AS(__open64_2, open)
 ALSO_AS(openat64, openat) ALSO_AS(__openat_2, openat) ALSO_AS(__openat64_2, openat)
 ALSO_AS(creat64, creat) ALSO_AS(fopen64, fopen) ALSO_AS(freopen64, freopen)
-ALSO_AS(mkstemp64, mkstemp) ALSO_AS(mkostemp64, mkostemp) ALSO_AS(truncate64, truncate)
+ALSO_AS(truncate64, truncate)
 
 static bool may_load(const char *path)
 {

@@ -7,7 +7,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #define PRIVATE_FOLDER "private"
 
@@ -65,4 +67,54 @@ EXPORT int stat(const char *path, struct stat *status)
     return fstatat(AT_FDCWD, DIVERTED(path, false), status, 0);
 }
 
-EXPORT int stat64(const char *path, struct stat64 *status) { return stat(path, (void *)status); }
+EXPORT int lstat(const char *path, struct stat *status)
+{
+    return fstatat(AT_FDCWD, DIVERTED(path, false), status, AT_SYMLINK_NOFOLLOW);
+}
+
+EXPORT int statvfs(const char *path, struct statvfs *status)
+{
+    return REAL(statvfs)(DIVERTED(path, false), status);
+}
+
+/* Not through REAL, which may find an old version that refuses to allocate the result. */
+EXPORT char *realpath(const char *path, char *buffer)
+{
+    char *found = canonicalize_file_name(DIVERTED(path, false));
+    if (!found || !buffer) return found;
+    snprintf(buffer, PATH_MAX, "%s", found);
+    free(found);
+    return buffer;
+}
+
+/* Copies the chosen name back into the server's own pattern, with which `real` ends. */
+static void tell_name(char *pattern, const char *real)
+{
+    memmove(pattern, real + strlen(real) - strlen(pattern), strlen(pattern));
+}
+
+EXPORT int mkostemps(char *pattern, int suffix_length, int flags)
+{
+    char *real = (char *)DIVERTED(pattern, true);
+    int fd = may_write(AT_FDCWD, real) ? REAL(mkostemps)(real, suffix_length, flags) : -1;
+    tell_name(pattern, real);
+    return fd;
+}
+
+EXPORT int mkstemps(char *pattern, int suffix_length) { return mkostemps(pattern, suffix_length, 0); }
+EXPORT int mkostemp(char *pattern, int flags) { return mkostemps(pattern, 0, flags); }
+EXPORT int mkstemp(char *pattern) { return mkostemps(pattern, 0, 0); }
+
+EXPORT char *mkdtemp(char *pattern)
+{
+    char *real = (char *)DIVERTED(pattern, true);
+    if (!may_write(AT_FDCWD, real) || !REAL(mkdtemp)(real)) return NULL;
+    tell_name(pattern, real);
+    return pattern;
+}
+
+EXPORT FILE *tmpfile(void) { return fdopen(memfd_create("tmpfile", 0), "w+"); }
+
+ALSO_AS(stat64, stat) ALSO_AS(lstat64, lstat) ALSO_AS(statvfs64, statvfs) ALSO_AS(tmpfile64, tmpfile)
+ALSO_AS(mkstemp64, mkstemp) ALSO_AS(mkostemp64, mkostemp)
+ALSO_AS(mkstemps64, mkstemps) ALSO_AS(mkostemps64, mkostemps)

@@ -51,14 +51,24 @@ static void limit(int resource, rlim_t most)
     getrlimit(resource, &limits);
     if (most < limits.rlim_max) limits.rlim_max = most;
     limits.rlim_cur = limits.rlim_max;
-    setrlimit(resource, &limits);
+    REAL(setrlimit)(resource, &limits);
 }
+
+/* Many servers ask for more descriptors, and some give up if refused. Root would even get them. */
+EXPORT int setrlimit(__rlimit_resource_t resource, const struct rlimit *limits)
+{
+    bool ours = resource == RLIMIT_CORE || resource == RLIMIT_FSIZE || resource == RLIMIT_NOFILE
+                || resource == RLIMIT_AS;
+    return board && ours ? 0 : REAL(setrlimit)(resource, limits);
+}
+
+ALSO_AS(setrlimit64, setrlimit)
 
 /* The player sends SIGXCPU when time is up. */
 static void on_fatal_signal(int number)
 {
     int error = errno;
-    if (number == SIGXCPU && sample_again()) {
+    if (number == SIGXCPU && (pass_to_busiest_thread(number) || sample_again())) {
         errno = error;
         return;
     }
@@ -145,6 +155,7 @@ static int run_main(int count, char **arguments, char **variables)
     begin_play();
     errno = 0;
     int status = server_main(count, arguments, variables);
+    let_other_threads_rest();
     board->status = (status & 0xff) << 8;
     return status;
 }
@@ -177,6 +188,7 @@ EXPORT int __libc_start_main(Main *main, int count, char **arguments, void (*ini
 
 EXPORT void exit(int status)
 {
+    let_other_threads_rest();
     if (board) board->status = (status & 0xff) << 8;
     REAL(exit)(status);
     __builtin_unreachable();
@@ -237,7 +249,7 @@ EXPORT pid_t fork(void)
 {
     unrepeatable = true;
     pid_t parent = getpid(), child = REAL(fork)();
-    if (child) return child;
+    if (child) return follow_child(child), child;
     forget_threads();
     if (served) {
         /* Before then the child may be the server itself, becoming a daemon. */

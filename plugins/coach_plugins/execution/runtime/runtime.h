@@ -22,6 +22,9 @@
 #define SERVER_DESCRIPTORS DESCRIPTOR_ORDERS
 #define NANOSECONDS 1000000000LL
 #define MILLISECOND 1000000LL
+/* On the 64-bit systems that we support, each large-file variant is the same function. */
+#define ALSO_AS(alias, function) \
+    __asm__(".globl " #alias "\n.type " #alias ", %function\n.set " #alias ", " #function);
 
 /* The definition that ours hides. The entries share a section so that a resident process can
  * resolve them all before its first snapshot, and not again in every play. */
@@ -85,7 +88,10 @@ bool leads(void);
 /* threads.c. Deadlines are values of `board->elapsed_ns`. */
 extern bool conducted, threaded, awaits_sockets;
 bool conduct(void); /* starts the conductor if need be; true if it looks after this thread */
+void follow_child(pid_t child);
 void forget_threads(void);
+void let_other_threads_rest(void);
+bool pass_to_busiest_thread(int number); /* false if this is the thread to handle the signal */
 void set_deadline(int64_t deadline, pthread_cond_t *condition);
 bool clear_deadline(void); /* true if it had come */
 

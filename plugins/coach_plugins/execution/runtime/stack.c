@@ -62,7 +62,8 @@ bool sample_again(void)
 {
     walk();
     if (!samples++) {
-        struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGXCPU};
+        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGXCPU};
+        event._sigev_un._tid = syscall(SYS_gettid);
         kept = seen;
         /* Stacks are compared from their outer ends, which one that is cut short lacks. */
         if (seen.depth == MOST_FRAMES) return false;

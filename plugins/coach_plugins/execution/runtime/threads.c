@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -27,10 +28,14 @@
  * give its share of a loaded machine away. */
 #define SHORTEST_NAP 5000
 #define LONGEST_NAP 200000
+/* Processor time for which a thread that exits waits for the others, since one may spin. */
+#define LAST_WORK (20 * MILLISECOND)
 /* Servers size their pools by it, so it must be the same on every machine. */
 #define PROCESSORS 2
 
 enum { FREE, STARTING, RUNNING };
+/* Fields of a stat file, counted from the state. */
+enum { STATE = 0, USER_TIME = 11, SYSTEM_TIME = 12, BLOCKED_SIGNALS = 29 };
 
 typedef struct {
     _Atomic int state;
@@ -57,16 +62,50 @@ static Thread *claim(void)
     return NULL;
 }
 
+static bool follow(Thread *thread, const char *status, pid_t id)
+{
+    int opened = syscall(SYS_openat, AT_FDCWD, status, O_RDONLY);
+    thread->status = fcntl(opened, F_DUPFD_CLOEXEC, DESCRIPTOR_FIRST_FREE);
+    syscall(SYS_close, opened);
+    thread->id = id;
+    thread->deadline = 0;
+    thread->state = thread->status < 0 ? FREE : RUNNING;
+    return thread->status >= 0;
+}
+
 static void enrol(Thread *thread)
 {
-    int opened = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/stat", O_RDONLY);
-    thread->status = fcntl(opened, F_DUPFD_CLOEXEC, DESCRIPTOR_FIRST_FREE);
-    if (thread->status < 0) give_up("following a thread in /proc");
-    syscall(SYS_close, opened);
-    thread->id = syscall(SYS_gettid);
-    thread->deadline = 0;
-    thread->state = RUNNING;
+    if (!follow(thread, "/proc/thread-self/stat", syscall(SYS_gettid)))
+        give_up("following a thread in /proc");
     self = thread;
+}
+
+/* A thread that waits for a child is asleep, but the server is not idle until the child is too. */
+void follow_child(pid_t child)
+{
+    Thread *thread = conducted && served && child > 0 ? claim() : NULL;
+    char status[32];
+    snprintf(status, sizeof status, "/proc/%d/stat", child);
+    if (thread) follow(thread, status, child);
+}
+
+typedef char Status[512];
+
+/* Empty once the thread is gone. */
+static const char *field(const Thread *thread, int number, Status status)
+{
+    ssize_t size = pread(thread->status, status, sizeof(Status) - 1, 0);
+    status[size > 0 ? size : 0] = 0;
+    const char *at = strrchr(status, ')');
+    for (int i = 0; at && i <= number; i++) at = strchr(at + 1, ' ');
+    return at ? at + 1 : "";
+}
+
+static bool is_awake(const Thread *thread)
+{
+    if (thread->state != RUNNING) return thread->state == STARTING;
+    char state = *field(thread, STATE, (Status){0});
+    return state == 'R' || state == 'D';
 }
 
 static long times_slept(void)
@@ -84,15 +123,14 @@ static bool all_asleep(void)
     EACH(thread) {
         if (thread->state == STARTING) return false;
         if (thread->state == FREE) continue;
-        char status[64] = "";
-        const char *name_end = NULL;
-        if (pread(thread->status, status, sizeof status - 1, 0) > 0) name_end = strrchr(status, ')');
-        if (!name_end || name_end[2] == 'Z') {
+        Status status;
+        char state = *field(thread, STATE, status);
+        if (!state || state == 'Z') {
             syscall(SYS_close, thread->status);
             thread->state = FREE;
             return all_asleep();
         }
-        if (name_end[2] != 'S') return false;
+        if (state != 'S') return false;
         alive++;
     }
     if (before != times_slept()) return false;
@@ -212,12 +250,56 @@ void forget_threads(void)
     self = NULL;
 }
 
+static int64_t processor_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return time.tv_sec * NANOSECONDS + time.tv_nsec;
+}
+
+/* How far they had come by the exit would otherwise differ from play to play. */
+void let_other_threads_rest(void)
+{
+    if (!conducted) return;
+    int64_t limit = processor_time() + LAST_WORK;
+    for (bool busy = true; busy && processor_time() < limit;) {
+        long before = times_slept();
+        busy = false;
+        EACH(thread) busy = busy || (thread != self && is_awake(thread));
+        if (busy) sched_yield();
+        busy |= before != times_slept();
+    }
+}
+
+/* The kernel gives the process's signal to its first thread, whose stack says nothing of a loop. */
+bool pass_to_busiest_thread(int number)
+{
+    static atomic_flag passed;
+    if (!conducted || atomic_flag_test_and_set(&passed)) return false;
+    Thread *busiest = self;
+    long most = -1;
+    EACH(thread) {
+        Status status;
+        if (thread->state != RUNNING || !is_awake(thread)) continue;
+        long used = atol(field(thread, USER_TIME, status));
+        used += atol(field(thread, SYSTEM_TIME, status));
+        bool blocks = thread != self && atol(field(thread, BLOCKED_SIGNALS, status)) >> (number - 1) & 1;
+        if (used > most && !blocks) most = used, busiest = thread;
+    }
+    return busiest != self && !syscall(SYS_tgkill, getpid(), busiest->id, number);
+}
+
+static void unblock(int number)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+}
+
 void set_deadline(int64_t deadline, pthread_cond_t *condition)
 {
-    sigset_t wake;
-    sigemptyset(&wake);
-    sigaddset(&wake, WAKE_SIGNAL);
-    if (!condition) pthread_sigmask(SIG_UNBLOCK, &wake, NULL);
+    if (!condition) unblock(WAKE_SIGNAL);
     self->condition = condition;
     self->brief = deadline - board->elapsed_ns <= BRIEF;
     self->expired = false;
@@ -233,6 +315,7 @@ bool clear_deadline(void)
 static void *run_thread(void *claimed)
 {
     enrol(claimed);
+    unblock(SIGXCPU); /* workers often start with every signal blocked */
     return self->start(self->argument);
 }
 

@@ -22,13 +22,18 @@ MOST_BYTES = 512 * 2**20
 #: What builds, runs and editors leave in a tree.
 _LEFTOVERS = (
     *(".o", ".a", ".so", ".d", ".gch", ".pyc", ".gcno", ".gcda", ".gcov", ".ssa"),
-    *(".log", ".orig", ".rej", "~"),
+    *(".lo", ".la", ".log", ".orig", ".rej", "~"),
 )
 _EXECUTABLE_MAGIC = b"\x7fELF"
 #: Files that mark a folder as some tool's own.
-_TOOL_FOLDER_MARKS = frozenset({"CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "ledger.sqlite"})
-#: The hidden files that builds read, or that stand for an empty folder which a build expects.
-_HIDDEN_INPUTS = frozenset({".config", ".version", ".tarball-version", ".gitkeep", ".keep"})
+_TOOL_FOLDER_MARKS = frozenset(
+    {"CMakeCache.txt", "meson-private", "CACHEDIR.TAG", "pyvenv.cfg", "ledger.sqlite"}
+)
+_CMAKE_MAGIC = b"# CMAKE generated file"
+#: The hidden files that builds read.
+_HIDDEN_INPUTS = frozenset({".config", ".version", ".tarball-version"})
+#: Stands for a folder with nothing else in it, which a build may expect to be there.
+_PLACEHOLDER = ".keep"
 
 
 class Entry(NamedTuple):
@@ -69,22 +74,32 @@ def read_source(source: Path, is_code: Callable[[str], bool]) -> SourceTree:
     Leaving those folders out means that results kept inside the tree do not change its id.
     `is_code` is given a file's path in the tree.
     """
-    return SourceTree(_read(source, is_code))
+    entries = _read(source, is_code)
+    return SourceTree({name: entry for name, entry in entries.items() if not name.endswith("/")})
 
 
 def read_whole_source(source: Path, is_code: Callable[[str], bool]) -> SourceTree:
     """For a build of which nothing is known: every folder is kept, and only code makes the id."""
     tree: dict[bool, dict[str, Entry]] = {True: {}, False: {}}
-    for name, entry in _read(source, lambda _: True, _HIDDEN_INPUTS).items():
+    entries = {
+        name: entry
+        for name, entry in _read(source, lambda _: True, _HIDDEN_INPUTS).items()
         # What an earlier `cmake .` left would tie the copy to the original's place.
-        if name != "CMakeCache.txt" and "CMakeFiles/" not in name:
-            tree[is_code(name)][name] = entry
+        if name != "CMakeCache.txt" and "CMakeFiles/" not in name
+        if not entry.data.startswith(_CMAKE_MAGIC)
+    }
+    filled = {name.rstrip("/").rpartition("/")[0] + "/" for name in entries}
+    for name, entry in entries.items():
+        if name not in filled:
+            kept = name + _PLACEHOLDER if name.endswith("/") else name
+            tree[is_code(kept)][kept] = entry
     return SourceTree(tree[True], tree[False])
 
 
 def _read(
     source: Path, is_code: Callable[[str], bool], hidden: frozenset[str] = frozenset()
 ) -> dict[str, Entry]:
+    """A name that ends with a slash is a folder."""
     try:
         if not source.exists():
             raise CoachError(f"the source {source} does not exist")
@@ -100,6 +115,9 @@ def _read(
         files, room = {}, MOST_BYTES
         for name in names:
             if "/" in name and name.partition("/")[0] not in with_code:
+                continue
+            if name.endswith("/"):
+                files[name] = Entry(b"", executable=False)
                 continue
             with open(f"{root}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (Path is slow)
                 if (start := file.read(len(_EXECUTABLE_MAGIC))) == _EXECUTABLE_MAGIC:
@@ -120,6 +138,8 @@ def _walk(
     entries = list(os.scandir(folder))
     if prefix and any(entry.name in _TOOL_FOLDER_MARKS for entry in entries):
         return
+    if prefix:
+        yield prefix
     barred |= {folder}
     for entry in entries:
         if entry.name.startswith(".") and entry.name not in hidden:

@@ -31,8 +31,8 @@ _VARIANTS = {
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)[:+]?=(.*)", re.DOTALL)
 #: The cause of a failed build, as the compiler, the linker or make puts it.
 _CAUSE = re.compile(
-    r"^.*(?:\berror: |undefined reference|multiple definition|cannot find -l|\*\*\* |: not found$"
-    r"|CMake Error.*\n).*",
+    r"^.*(?:\b(?:error|ERROR): |undefined reference|multiple definition|ld: cannot find|\*\*\* "
+    r"|: not found$|CMake Error.*\n).*",
     re.M,
 )
 _MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
@@ -65,7 +65,7 @@ def build_server(tree: SourceTree, recipe: Recipe, arguments: Sequence[str]) -> 
         _make(folder, variant, flags, recipe, variables)
 
     how = (recipe.goals, sorted(variables.items()))
-    return build_variants(recipe.name, tree, how, compiler, Path(*recipe.goals[-1]), make)
+    return build_variants(recipe.name, tree, how, compiler, make, lambda _: Path(*recipe.goals[-1]))
 
 
 def build_variants(
@@ -73,15 +73,17 @@ def build_variants(
     tree: SourceTree,
     how: Sequence[object],
     compiler: Sequence[str],
-    executable: Path,
     make: Callable[[Path, str, Mapping[str, str]], None],
+    find_server: Callable[[Path], Path],
 ) -> Build:
-    """`make(folder, variant, flags)` builds in `folder / variant`, in the way that `how` names."""
+    """`make(folder, variant, flags)` builds in `folder / variant`, in the way that `how` names.
+
+    `find_server` then picks a program from the built tree, so picking another costs no new build.
+    """
     inputs = (
         (tree.id, *how, _VARIANTS),
         (run_tool(*compiler, "--version"), [os.environ.get(name) for name in SEARCH_PATHS]),
     )
-    build_id = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
 
     def copy_and_make(variant: str, folder: Path, flags: Mapping[str, str]) -> None:
         tree.copy_to(folder / variant)
@@ -92,9 +94,14 @@ def build_variants(
         _build_stub(compiler, folder.resolve() / f"lib{_STUB}.so")
         for variant, flags in _VARIANTS.items():
             copy_and_make(variant, folder.resolve(), flags)
-        _check_same_counters(*(folder / variant / executable for variant in _VARIANTS))
 
-    folder = cached_folder(f"builds/{name}-{build_id}", fill).resolve()
+    folder = cached_folder(f"builds/{name}-{_digest(inputs)}", fill).resolve()
+    executable = find_server(folder / "plain")
+    build_id = _digest((inputs, str(executable)))
+    cached_folder(
+        f"builds/{name}-{_digest(inputs)}/checked-{build_id}",
+        lambda _: _check_same_counters(*(folder / variant / executable for variant in _VARIANTS)),
+    )
     return Build(
         id=build_id,
         source_id=tree.id,
@@ -109,6 +116,10 @@ def build_variants(
             partial(copy_and_make, "sanitized"),
         ),
     )
+
+
+def _digest(inputs: object) -> str:
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
 
 
 def _assignment(argument: str) -> tuple[str, str]:

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from coach_plugins.gcc.building import build_variants, run_build
@@ -20,6 +21,8 @@ _GCC = re.compile(r"([\w.]+-)*(gcc|g\+\+)(-\d+)?")
 _OTHER_NAMES = {"cc": "gcc", "c++": "g++", "clang": "gcc", "clang++": "g++"}
 #: They would take the symbols that say where the counters are.
 _STRIPPERS = ("strip", "sstrip")
+#: Where build systems keep the programs with which they try out the compiler.
+_PROBE_FOLDERS = frozenset({"CMakeFiles", "meson-private"})
 _PACKAGES = {"openssl/": "libssl-dev (openssl-devel on Fedora)", "zlib.h": "zlib1g-dev"}
 _MORE_FLAGS = (
     "-U_FORTIFY_SOURCE",
@@ -68,11 +71,11 @@ def build_with_command(
         shell = ["/bin/sh", "-ec", script, "build", *words]
         log = folder / f"{variant}.log"
         run_build(executable.name, shell, folder / variant, environment, log, _PACKAGES)
-        if variant == "plain":
-            _check_product(folder / variant, executable, log)
+        if variant == "plain" and not _programs(folder / variant):
+            _find_server(executable, folder / variant)  # says why, before a second futile build
 
-    how = (script, words, flags, _MORE_FLAGS, str(executable), _WRAPPER.read_bytes())
-    return build_variants(executable.name, tree, how, ["gcc"], executable, make)
+    how = (script, words, flags, _MORE_FLAGS, _WRAPPER.read_bytes())
+    return build_variants("server", tree, how, ["gcc"], make, partial(_find_server, executable))
 
 
 def _write_wrappers(folder: Path, settings: dict[str, list[str]]) -> Path:
@@ -91,16 +94,22 @@ def _write_wrappers(folder: Path, settings: dict[str, list[str]]) -> Path:
     return folder
 
 
-def _check_product(root: Path, executable: Path, log: Path) -> None:
-    if (root / executable).is_file() and linked_units(root / executable):
-        return
-    programs = [
+def _programs(root: Path) -> list[str]:
+    return [
         str(path.relative_to(root))
         for path in sorted(root.rglob("*"))
         if path.is_file() and os.access(path, os.X_OK) and not {".so", ".bin"} & {*path.suffixes}
-        if "CMakeFiles" not in path.parts and linked_units(path)
+        if _PROBE_FOLDERS.isdisjoint(path.parts) and linked_units(path)
     ]
-    if programs:
+
+
+def _find_server(executable: Path, root: Path) -> Path:
+    # libtool leaves a script in the program's place.
+    for path in (executable, executable.parent / ".libs" / executable.name):
+        if (root / path).is_file() and linked_units(root / path):
+            return path
+    log = root.with_suffix(".log")
+    if programs := _programs(root):
         raise CoachError(
             f"the build made no program {executable}; `launch` must start with one that it made, "
             f"which are: {', '.join(programs[:10])}"

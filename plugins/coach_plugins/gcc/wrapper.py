@@ -17,9 +17,10 @@ from pathlib import Path
 #: out, or turn a warning that only -O0 gives into a failure.
 _UNWANTED = re.compile(
     r"-O\w*|-g(0|1|split-dwarf)|-s|-pg?|-static(-pie|-libstdc\+\+|-libgcc)?|-W[\w+-]+"
-    r"|-Wl,(-s|-S|-x|--strip-\w+|--gc-sections|--icf=\w+)|-Wp,-D_FORTIFY_SOURCE.*"
+    r"|-Wp,-D_FORTIFY_SOURCE.*|-f(file|debug)-prefix-map=.*"
     r"|-f(lto.*|omit-frame-pointer|whole-program|(no-)?sanitize.*|profile-.*|test-coverage)"
 )
+_UNWANTED_BY_LINKER = re.compile(r"-s|-S|-x|--?(strip-\w+|gc-sections|icf=\w+)")
 _NO_CODE = {"-E", "-M", "-MM"}
 _NO_LINK = {"-c", "-S", "-r", "-fsyntax-only"}
 _CPP_SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".C")
@@ -86,6 +87,10 @@ def _words(arguments: list[str]) -> Iterator[str]:
             yield word + next(words, "")
         elif word in ("-Xlinker", "-Xassembler", "-Xpreprocessor"):
             yield from (word, next(words, ""))
+        elif word.startswith("-Wl,"):
+            parts = [part for part in word.split(",") if not _UNWANTED_BY_LINKER.fullmatch(part)]
+            if len(parts) > 1:
+                yield ",".join(parts)
         elif not _UNWANTED.fullmatch(word):
             yield word
 

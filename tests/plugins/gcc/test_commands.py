@@ -19,15 +19,14 @@ def source(tmp_path, monkeypatch):
     monkeypatch.setenv("COACH_CACHE", str(tmp_path / "the cache"))
     source = tmp_path / "source"
     (source / "out").mkdir(parents=True)
-    (source / "out/.gitkeep").touch()
     (source / "main.c").write_text(MAIN)
     (source / "part.c").write_text("int part(int count) { return count > 1 ? 9 : 0; }\n")
     return source
 
 
-def build(source, command, *arguments):
+def build(source, command, *arguments, program="toy"):
     tree = read_whole_source(source, is_code_or_recipe)
-    return build_with_command(tree, command, Path("toy"), arguments)
+    return build_with_command(tree, command, Path(program), arguments)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +37,8 @@ def build(source, command, *arguments):
         "-o ../toy",
         "$CC -shared -fPIC part.c -o libpart.so.1; cp libpart.so.1 out/libpart.so; "
         "echo -DSTATUS=0 main.c -Lout -lpart > words; $CC @words -o toy",
+        f"{PLAIN} -Wl,-O1,--gc-sections,-s -Wl,--strip-all -ffile-prefix-map=/=/elsewhere/",
+        "mkdir .libs; cc -DSTATUS=0 main.c part.c -o .libs/toy; echo 'exec .libs/toy' > toy",
     ],
 )
 def test_all_the_code_is_counted_in_the_executable(source, command):
@@ -45,6 +46,7 @@ def test_all_the_code_is_counted_in_the_executable(source, command):
     functions = [f.name for unit in compiled_units(built) for f in read_notes(unit.notes).functions]
     assert functions == ["main", "part"]
     assert all(unit.has_dump for unit in compiled_units(built))
+    assert b".symtab" in Path(built.plain[0]).read_bytes()
     assert subprocess.call(built.plain, env={}) == 0
     assert subprocess.call([*built.search, "more"], env={}) == 9
 
@@ -72,3 +74,43 @@ def test_results_saved_in_the_tree_do_not_make_it_another_source(source):
 def test_a_compiler_called_by_its_path_is_explained(source):
     with pytest.raises(CoachError, match="by name and not by path"):
         build(source, PLAIN.replace("cc", shutil.which("gcc"), 1))
+
+
+def test_naming_another_program_costs_no_new_build(source, tmp_path):
+    command = f"echo >> {tmp_path}/runs; {PLAIN}; cc -DSTATUS=5 main.c part.c -o other"
+    with pytest.raises(CoachError, match=r"which are: other, toy$"):
+        build(source, command, program="wrong")
+    toy, other = build(source, command), build(source, command, program="other")
+    assert (subprocess.call(toy.plain), subprocess.call(other.plain)) == (0, 5)
+    assert toy.id != other.id
+    assert (tmp_path / "runs").read_text() == "\n" * 2
+
+
+def test_the_copy_of_a_built_tree_has_its_folders_and_nothing_stale(source, tmp_path):
+    left = {
+        "objects/part.o": "",
+        "bin/toy": "\x7fELF",
+        "part.lo": "",
+        "libpart.la": "",
+        "build/meson-private/coredata.dat": "",
+        "build/build.ninja": "",
+        "Makefile": "# CMAKE generated file: DO NOT EDIT!",
+    }
+    for name, text in left.items():
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).write_text(text)
+    read_whole_source(source, is_code_or_recipe).copy_to(copy := tmp_path / "copy")
+    names = {str(path.relative_to(copy)) for path in copy.rglob("[!.]*")}
+    assert names == {"main.c", "part.c", "out", "objects", "bin"}
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (f"{PLAIN} libgone.so", "cannot find libgone.so"),
+        ("echo 'meson.build:2:0: ERROR: no libgone'; echo See the log; exit 1", "no libgone"),
+    ],
+)
+def test_the_cause_of_a_failure_is_picked_from_the_log(source, command, cause):
+    with pytest.raises(CoachError, match=cause):
+        build(source, command)

@@ -141,11 +141,13 @@ class Target(ABC):
 
     def setup(self, facility: Source, rng: Random, plain: bool = False) -> Setup:
         """A random way to switch on a facility; with `plain`, the simplest that works."""
-        raise CoachError(f"this target has no facility '{facility}'")
+        known = ", ".join(self.facilities) or "none"
+        raise CoachError(f"this target has no facility '{facility}'; it has {known}")
 
     def side_file(self, format: str, name: str, rng: Random, hints: Hints) -> File:
         """A random file, mostly valid, that agrees with the names that the grammar uses."""
-        raise CoachError(f"this target has no file format '{format}'")
+        known = ", ".join(self.file_formats) or "none"
+        raise CoachError(f"this target has no file format '{format}'; it has {known}")
 
 
 class Meter(Protocol):

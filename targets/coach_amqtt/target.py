@@ -102,10 +102,10 @@ class Amqtt(Target):
 
     def setup(self, facility: Source, rng: Random, plain: bool = False) -> Setup:
         if facility not in _SETUPS:
-            raise CoachError(f"amqtt has no facility '{facility}'; it has {', '.join(_SETUPS)}")
+            return super().setup(facility, rng, plain)
         return _SETUPS[facility](rng, plain)
 
     def side_file(self, format: str, name: str, rng: Random, hints: Hints) -> File:
         if format not in self.file_formats:
-            raise CoachError(f"amqtt has no file format '{format}'; it has password")
+            return super().side_file(format, name, rng, hints)
         return File(name, facilities.password_file(rng), format)

@@ -19,7 +19,7 @@ from coach_mosquitto.pem import PEM_FORMATS, pem_file
 from coach_mosquitto.persistence import database, restart_setup
 from coach_mosquitto.roots import ROOTS
 from coach_mosquitto.user_config import read_config
-from coverage_coach import Build, CoachError, File, Hints, Launch, Option, Setup, Source, Target
+from coverage_coach import Build, File, Hints, Launch, Option, Setup, Source, Target
 
 _SETUPS: Mapping[Source, Callable[[Random, bool], Setup]] = {
     Source.FILE: file_setup,
@@ -79,12 +79,10 @@ class Mosquitto(Target):
 
     def setup(self, facility: Source, rng: Random, plain: bool = False) -> Setup:
         if facility not in _SETUPS:
-            raise CoachError(f"mosquitto has no facility '{facility}'; it has {', '.join(_SETUPS)}")
+            return super().setup(facility, rng, plain)
         return self._setups[facility](rng, plain)
 
     def side_file(self, format: str, name: str, rng: Random, hints: Hints) -> File:
         if format not in _WRITERS:
-            raise CoachError(
-                f"mosquitto has no file format '{format}'; it has {', '.join(_WRITERS)}"
-            )
+            return super().side_file(format, name, rng, hints)
         return File(name, _WRITERS[format](rng, hints), format)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from coverage_coach.composition import Composition
+from coverage_coach.composition import Composition, Request
 from coverage_coach.corpus import starting_corpus
 from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
@@ -49,7 +49,7 @@ class _Examine:
 
 def examine(target: str, source: Path | None, build_arguments: Sequence[str]) -> Iterator[Check]:
     """Stops at the first check that fails, since each rests on those before it."""
-    composition = Composition(target)
+    composition = Composition(target, Request())
     advice = composition.target.advice
     for check in _checks(composition, source, build_arguments):
         if check.passed:

@@ -69,6 +69,10 @@ class Addition:
         middle = len(self.before) - (at < len(self.before))
         return Addition(rest[:middle], rest[middle:], self.files)
 
+    def with_option(self, at: int, option: Option) -> "Addition":
+        options = (*self.options[:at], option, *self.options[at + 1 :])
+        return Addition(options[: len(self.before)], options[len(self.before) :], self.files)
+
     def _without(self, names: set[str], files_of: "Addition | None" = None) -> "Addition":
         replaced = {file.name for file in files_of.files} if files_of else set()
         return Addition(

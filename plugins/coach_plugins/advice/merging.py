@@ -8,6 +8,7 @@ from attrs import frozen
 
 from coach_plugins.advice.additions import Addition
 from coach_plugins.advice.cover import LineSet, minimal_cover, union
+from coach_plugins.advice.plain import PlainValues
 from coach_plugins.advice.seeds import Seed
 from coach_plugins.advice.trials import Trials
 
@@ -57,6 +58,16 @@ class Merger:
                 self._hopeless |= self._offered & donors[index].lines
                 self._offered |= donors[index].lines
 
+    def make_plain(self, values: PlainValues, deadline: float) -> None:
+        """Replace each odd value by the first plain one that loses no line."""
+        for at, option in enumerate(self.addition.options):
+            for plain in values.in_place_of(option) if time.monotonic() < deadline else ():
+                changed = self.addition.with_option(at, plain)
+                if reached := self._unless_harmful(changed, list(self.reached)[:1], profit=0):
+                    self.addition = changed
+                    self._hold(reached)
+                    break
+
     def _offer(self, donor: Donor) -> None:
         # What its seeds reach without it is no merit of its options.
         self._hold(self.reached | self._play(self.addition, donor.seeds))
@@ -66,7 +77,8 @@ class Merger:
             if merged != self.addition and (gain := self._gain(merged, donor)) >= OPTION_PRICE:
                 merged, gain = self._pruned(merged, donor, gain)
                 options = max(1, len(merged.options) - len(self.addition.options))
-                if reached := self._unless_harmful(merged, donor, gain - OPTION_PRICE * options):
+                profit = gain - OPTION_PRICE * options
+                if reached := self._unless_harmful(merged, donor.seeds, profit):
                     self.addition = merged
                     self._hold(reached)
                     return
@@ -81,9 +93,11 @@ class Merger:
                     merged, gain = shorter, left
         return merged, gain
 
-    def _unless_harmful(self, merged: Addition, donor: Donor, profit: int) -> dict[Seed, LineSet]:
+    def _unless_harmful(
+        self, merged: Addition, first: Sequence[Seed], profit: int
+    ) -> dict[Seed, LineSet]:
         """What each seed reaches after the merge; nothing if the losses eat up the profit."""
-        reached = self._play(merged, donor.seeds) if profit >= 0 else {}
+        reached = self._play(merged, first) if profit >= 0 else {}
         seeds = list(self.reached)
         for end in range(_SEEDS_AT_ONCE, len(seeds) + _SEEDS_AT_ONCE, _SEEDS_AT_ONCE):
             if not reached:

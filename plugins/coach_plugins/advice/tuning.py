@@ -11,6 +11,7 @@ from coach_plugins.advice.cover import LineSet, greedy_cover, minimal_cover, uni
 from coach_plugins.advice.groups import MOST_CONFIGS, Group
 from coach_plugins.advice.merging import Donor, Merger
 from coach_plugins.advice.needs import Need
+from coach_plugins.advice.plain import PlainValues
 from coach_plugins.advice.seeds import Seed, flattened
 from coach_plugins.advice.survey import Survey
 from coach_plugins.advice.trials import Trials
@@ -61,6 +62,7 @@ class Tuner:
         deadline = time.monotonic() + MERGING_SECONDS
         rich = own[:RICH_SEEDS]
         donors = list(self._donors(rich, covered, deadline))
+        plain = PlainValues(entry.scenario.launch for entry in self._usable)
         for number in range(MOST_CONFIGS if donors else 0):
             # The first has to keep what the user's own launch reaches, and gets a whole corpus.
             seeds, ignored = (rich, covered) if number else (own, 0)
@@ -68,6 +70,7 @@ class Tuner:
             merger.merge(donors, deadline)
             if (merger.lines & ~covered).bit_count() < LEAST_GAIN:
                 return
+            merger.make_plain(plain, deadline)
             seeds = [*rich, *merger.reached] if number else self._corpus_for(merger)
             group = self._verified(merger.addition, list(dict.fromkeys(seeds)))
             if _line_set(group) & ~covered:
@@ -113,13 +116,12 @@ class Tuner:
                 return
 
     def _corpus_for(self, merger: Merger) -> list[Seed]:
-        played = self._trials.search(merger.addition, list(self._pool))
-        coverages = {seed: execution.coverage for seed, execution in played.items()}
+        coverages = self._trials.search(merger.addition, list(self._pool))
         return minimal_cover(coverages, cost=Seed.cost) or list(merger.reached)
 
     def _verified(self, addition: Addition, seeds: Sequence[Seed]) -> Group:
         watch = Watch(strings=True, lookups=True)
-        watched = self._trials.search(addition, seeds[:WATCHED_SEEDS], watch).values()
+        watched = (self._trials.watched(addition, seeds[:WATCHED_SEEDS], watch) or {}).values()
         used = _looked_up(watched, "read", "folder", "write")
         paths = {file: PurePosixPath(file.name) for file in addition.files}
         files = tuple(file for file, path in paths.items() if used & {path, *path.parents[:-1]})

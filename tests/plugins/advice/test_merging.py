@@ -1,15 +1,20 @@
 """Seeds and merged configs, on the real broker."""
 
+from math import inf
+
 import pytest
 from attrs import evolve
 
 from coach_plugins.advice import Survey
 from coach_plugins.advice.additions import Addition, peer_options
+from coach_plugins.advice.merging import Merger
+from coach_plugins.advice.plain import PlainValues
 from coach_plugins.advice.seeds import MOST_MESSAGES, Seed, flattened
 from coach_plugins.advice.trials import Trials
 from coverage_coach import (
     PEER_PORT,
     File,
+    Launch,
     Message,
     Open,
     Option,
@@ -57,6 +62,29 @@ BRIDGE = ("connection b", "topic # both")
 def test_only_a_config_that_keeps_to_its_folder_is_advised(trials, mosquitto, fit, lines):
     seed = Seed(mosquitto.grammar.encode(CONNECT), "")
     assert bool(trials.lines(Addition(after=options(*lines)), [seed])) is fit
+
+
+def test_an_odd_value_stays_only_where_no_plain_one_will_do(trials, mosquitto):
+    grammar = mosquitto.grammar
+    long = Message("PUBLISH", {"topic": "t", "qos": 1, "payload": "x" * 100})
+    seed = Seed(b"".join(map(grammar.encode, (CONNECT, SUBSCRIBE, long))), "")
+    odd = Addition(after=options("max_queued_messages 2147483647", "max_packet_size 1000000"))
+    merger = Merger(trials, [seed], ignored=0)
+    merger.addition = odd
+    merger._hold(trials.lines(odd, [seed]))
+    before = merger.lines
+    merger.make_plain(PlainValues([]), deadline=inf)
+    assert merger.addition.after == options("max_queued_messages 10", "max_packet_size 1000000")
+    assert not before & ~merger.lines
+
+
+def test_plain_values_are_of_the_kind_that_launches_use():
+    values = PlainValues([Launch(options("name zqprobe", "name zqprobe", "name peer", "size 5"))])
+    assert values.in_place_of(Option("name", "2147483647")) == [
+        *options("name peer", "name example")
+    ]
+    assert values.in_place_of(Option("size", "zqprobe"))[:2] == [*options("size 5", "size 10")]
+    assert not values.in_place_of(Option("size", "65535"))
 
 
 def test_an_addition_dials_only_where_nobody_listens(mosquitto):

@@ -51,6 +51,7 @@ from .program import (
     coverage_of,
     probes_in,
 )
+from .progress import Progress
 from .queries import Record
 from .reader import CampaignReader, StoredExecution
 from .records import (
@@ -169,6 +170,7 @@ __all__ = [
     "Outcome",
     "Probe",
     "Program",
+    "Progress",
     "Reach",
     "Reason",
     "Reconfigure",

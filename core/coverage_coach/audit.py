@@ -13,13 +13,13 @@ from coverage_coach.deficits import source_lines
 from coverage_coach.drivers import Subject
 from coverage_coach.errors import CoachError
 from coverage_coach.lab import batches
-from coverage_coach.ledger import Ledger, reading
+from coverage_coach.ledger import SCENARIO_FOLDER, Ledger, reading
 from coverage_coach.program import Coverage
 from coverage_coach.reader import CampaignReader
 from coverage_coach.records import Deficit, Outcome, Verdict
 from coverage_coach.scenario import Scenario
 from coverage_coach.scenario_file import read_input
-from coverage_coach.serial import from_json, json_converter, scenario_id
+from coverage_coach.serial import data_id, from_json, json_converter, scenario_id
 from coverage_coach.verifier import Replays, Verifier
 from coverage_coach.workshop import Workshop
 
@@ -103,21 +103,27 @@ def audit(
 
 
 def _changed_scenarios(ledger: Ledger) -> Iterator[str]:
+    files = {path.stem for path in (ledger.folder / SCENARIO_FOLDER).glob("*.json")}
     for identity, record, in_corpus in ledger.rows(
         "SELECT id, record, id IN (SELECT scenario FROM corpus) FROM scenarios"
     ):
         if not _is_scenario(record.encode(), identity):
             yield f"scenario {identity}: its record in the ledger has changed"
-        if (path := ledger.scenario_path(identity)).exists():
-            if not _is_scenario(read_input(path), identity):
+        if identity in files:
+            if not _is_scenario(read_input(path := ledger.scenario_path(identity)), identity):
                 yield f"scenario {identity}: {path} has changed"
         elif in_corpus:
-            yield f"scenario {identity}: {path} is missing"
+            yield f"scenario {identity}: {ledger.scenario_path(identity)} is missing"
 
 
 def _is_scenario(content: bytes, identity: str) -> bool:
     try:
-        return scenario_id(json_converter().structure(json.loads(content), Scenario)) == identity
+        data = json.loads(content)
+        # Only a file that somebody has rewritten, spelling out defaults perhaps, needs reading.
+        return (
+            data_id(data) == identity
+            or scenario_id(json_converter().structure(data, Scenario)) == identity
+        )
     except (CoachError, ValueError, RecursionError, BaseValidationError):
         return False
 

@@ -65,6 +65,11 @@ class Ledger:
         self._sealer.seal()
         self._database.commit()
 
+    @property
+    def seal(self) -> str:
+        """The hash that stands for everything that has been committed."""
+        return seals.newest_seal(self._database)
+
     def breaches(self) -> Iterator[str]:
         """How the ledger differs from what was committed to it. It reads every row."""
         try:

@@ -62,6 +62,7 @@ CREATE TABLE executions (
     detail TEXT NOT NULL,
     coverage TEXT NOT NULL REFERENCES coverages
 );
+CREATE INDEX executions_by_scenario ON executions (scenario);
 -- What the server sent, oldest first.
 CREATE TABLE replies (
     execution TEXT NOT NULL REFERENCES executions,

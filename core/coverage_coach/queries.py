@@ -4,17 +4,21 @@ import json
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from coverage_coach.errors import CoachError
 from coverage_coach.figures import figures
 from coverage_coach.ledger import Ledger
+from coverage_coach.progress import Progress
 from coverage_coach.records import LEFT_OPEN, Outcome, Reason
 from coverage_coach.regions import match_file, not_executable, split_location, unknown_name
 
 Record = dict[str, Any]
+
+#: An explanation lists the newest attempts on its line, and counts those before them.
+MOST_ATTEMPTS = 1000
 
 _NEWEST_SURVEY = "(SELECT max(id) FROM surveys)"
 _NEWEST_CONFIRMATIONS = "SELECT max(id), line, class FROM confirmations GROUP BY line"
@@ -40,9 +44,8 @@ def last_seen(ledger: Ledger, setting: Literal["target", "source"]) -> str | Non
 
 
 def status(ledger: Ledger) -> Record:
-    first = ledger.row("SELECT * FROM progress ORDER BY id LIMIT 1")
-    last = ledger.row("SELECT * FROM progress ORDER BY id DESC LIMIT 1")
-    assert first and last, "a campaign is committed together with its first totals"
+    progress = Progress(ledger)
+    first, last = progress.first, progress.last
     confusion: dict[str, dict[str, int]] = {}
     for predicted, confirmed, count in ledger.rows(
         f"SELECT prediction, class, count(*) FROM ({_NEWEST_CONFIRMATIONS})"
@@ -65,14 +68,16 @@ def status(ledger: Ledger) -> Record:
     return {
         "target": last_seen(ledger, "target"),
         **counted,
-        "verdicts": dict.fromkeys(Outcome, 0)
-        | dict(ledger.rows("SELECT outcome, count(*) FROM decisions GROUP BY 1")),
+        "verdicts": {
+            each: ledger.value("SELECT count(*) FROM decisions WHERE outcome = ?", each)
+            for each in Outcome
+        },
         "scenarios": dict(ledger.rows("SELECT role, count(*) FROM corpus GROUP BY 1")),
         "executions": last["executions"],
         "seconds": last["seconds"],
         "stop_reason": stop_reason(ledger),
         "failures": ledger.value("SELECT count(*) FROM failures"),
-        **figures(ledger),
+        **figures(ledger, progress),
         "notes": [text for (text,) in ledger.rows("SELECT text FROM notes")],
         "predictions": {name: {"lines": n, "closed": closed} for name, n, closed in by_class},
         "confusion": confusion,
@@ -121,6 +126,10 @@ def _reasons(ledger: Ledger, deficit: str, arm: int | None) -> Counter[str]:
     return counts
 
 
+def _open_because(reasons: Container[str], stopped: str | None) -> str | None:
+    return next((each for each in LEFT_OPEN if each in reasons), stopped)
+
+
 def open_deficits(ledger: Ledger) -> Iterator[Record]:
     """The largest payoff first."""
     stopped = stop_reason(ledger)
@@ -134,7 +143,6 @@ def open_deficits(ledger: Ledger) -> Iterator[Record]:
             *(row["id"], Reason.REACHED, Reason.CLOSED_BY_OTHER),
         )
         if not closed:
-            skipped = [each for each in LEFT_OPEN if each in reasons]
             yield {
                 "deficit": row["id"],
                 "kind": row["kind"],
@@ -150,7 +158,7 @@ def open_deficits(ledger: Ledger) -> Iterator[Record]:
                     for reason, count in reasons.items()
                     if Reason(reason).outcome is Outcome.REJECTED
                 ),
-                "open_because": skipped[0] if skipped else stopped,
+                "open_because": _open_because(reasons, stopped),
             }
 
 
@@ -171,38 +179,41 @@ def largest_repairs(ledger: Ledger, limit: int) -> list[Record]:
 
 
 def _decision(row: sqlite3.Row) -> Record:
-    verdict = json.loads(row["verdict"])
-    intervention = json.loads(row["intervention"] or "{}")
+    number, run, deficit, outcome, reason, kind, file, line, function, predicted, documents = row
+    verdict, intervention, plugins = json.loads(documents)
     origin = intervention.get("origin", {})
     about = origin.get("name") or origin.get("through")
     return {
-        "number": row["id"],
-        "deficit": row["deficit"],
-        "outcome": row["outcome"],
+        "number": number,
+        "deficit": deficit,
+        "outcome": outcome,
         "reason": verdict["detail"],
-        "reason_type": row["reason"],
-        "plugins": json.loads(row["plugins"]),
-        "kind": row["kind"],
-        "file": row["file"],
-        "line": row["number"],
-        "function": row["function"],
-        "predicted": row["prediction"],
+        "reason_type": reason,
+        "plugins": plugins,
+        "kind": kind,
+        "file": file,
+        "line": line,
+        "function": function,
+        "predicted": predicted,
         "intervention": f"{intervention['kind']} ({about})" if about else intervention.get("kind"),
         "scenario": verdict.get("scenario"),
         "executions": verdict.get("executions", []),
         "closest": verdict.get("closest"),
-        "run": row["run"],
+        "run": run,
     }
 
 
-def decisions(ledger: Ledger, condition: str = "1", *parameters: object) -> Iterator[Record]:
-    """Oldest first."""
+def decisions(
+    ledger: Ledger, condition: str = "1", *parameters: object, newest_first: bool = False
+) -> Iterator[Record]:
     return map(
         _decision,
         ledger.rows(
-            "SELECT decisions.*, kind, file, number, function, prediction FROM decisions"
-            " JOIN deficits ON deficits.id = deficit JOIN blockers ON blockers.id = blocker"
-            f" WHERE {condition} ORDER BY decisions.id",
+            "SELECT decisions.id, run, deficit, outcome, reason, kind, file, number, function,"
+            " prediction, printf('[%s,%s,%s]', verdict, coalesce(intervention, '{}'), plugins)"
+            " FROM decisions JOIN deficits ON deficits.id = deficit"
+            " JOIN blockers ON blockers.id = blocker"
+            f" WHERE {condition} ORDER BY decisions.id {'DESC' if newest_first else ''}",
             *parameters,
         ),
     )
@@ -236,6 +247,18 @@ def explain(ledger: Ledger, locations: Sequence[str]) -> list[Record]:
     return [_explain(ledger, row, gaps.get(row["id"])) for row in rows]
 
 
+def _attempts(
+    ledger: Ledger, deficits: Sequence[str], arms: tuple[int | None, int | None]
+) -> tuple[list[Record], int]:
+    """The newest, oldest first, and how many came before them."""
+    marks = ",".join("?" * len(deficits))
+    query = f"SELECT id FROM decisions WHERE arm IN (?, ?) OR deficit IN ({marks})"
+    numbers = sorted(number for (number,) in ledger.rows(query, *arms, *deficits))
+    listed = "decisions.id IN (SELECT value FROM json_each(?))"
+    attempts = list(decisions(ledger, listed, json.dumps(numbers[-MOST_ATTEMPTS:])))
+    return attempts, len(numbers[:-MOST_ATTEMPTS])
+
+
 def _explain(ledger: Ledger, line: sqlite3.Row, gap: sqlite3.Row | None) -> Record:
     first, clean = (
         ledger.value(f"SELECT scenario FROM {table} WHERE line = ?", line["id"])
@@ -249,14 +272,17 @@ def _explain(ledger: Ledger, line: sqlite3.Row, gap: sqlite3.Row | None) -> Reco
     if gap and gap["arm"] not in (None, line["arm"]):
         frontier = {"guard": _guard(ledger, gap["arm"]), "payoff": gap["payoff"]}
         frontier |= _blocker(ledger, gap["blocker"])
-    attempts = decisions(
-        ledger,
-        "decisions.id IN (SELECT id FROM decisions WHERE arm IN (?, ?)"
-        " UNION SELECT id FROM decisions WHERE deficit = ?"
-        " UNION SELECT decisions.id FROM deficits JOIN decisions ON deficit = deficits.id"
-        " WHERE file = ? AND number = ? AND kind != 'branch')",
-        *(line["arm"], gap and gap["arm"], gap and gap["deficit"], line["file"], line["number"]),
+    own = ledger.rows(
+        "SELECT id FROM deficits WHERE file = ? AND number = ? AND kind != 'branch'",
+        *(line["file"], line["number"]),
     )
+    deficits = [*(each for (each,) in own), *([gap["deficit"]] if gap else ())]
+    stuck_at = gap["arm"] if gap else None
+    attempts: list[Record] = []
+    earlier = 0
+    if line["blocker"] is not None:
+        attempts, earlier = _attempts(ledger, deficits, (line["arm"], stuck_at))
+    reasons = {reason for each in deficits for reason in _reasons(ledger, each, stuck_at)}
     return {
         "file": line["file"],
         "line": line["number"],
@@ -268,18 +294,11 @@ def _explain(ledger: Ledger, line: sqlite3.Row, gap: sqlite3.Row | None) -> Reco
         "confirmed": confirmed["class"] if confirmed else None,
         "guard": _guard(ledger, line["arm"]),
         "frontier": frontier,
-        "attempts": list(attempts) if line["blocker"] is not None else [],
+        "attempts": attempts,
+        "earlier_attempts": earlier,
         "scenario": confirmed["scenario"] if confirmed else clean or first,
-        "open_because": None if first else stop_reason(ledger),
+        "open_because": None if first else _open_because(reasons, stop_reason(ledger)),
     }
-
-
-def resolve_deficit(ledger: Ledger, identity: str) -> sqlite3.Row:
-    if row := ledger.row("SELECT * FROM deficits WHERE id = ?", identity):
-        return row
-    raise CoachError(
-        f"{identity!r} is neither FILE:LINE nor the id of a deficit in {ledger.folder}"
-    )
 
 
 def resolve_scenario(ledger: Ledger, prefix: str) -> str:

@@ -16,6 +16,7 @@ from coverage_coach.grammar import Grammar
 from coverage_coach.lab import Lab
 from coverage_coach.ledger import Ledger, unpack
 from coverage_coach.program import Coverage, Program
+from coverage_coach.progress import Progress
 from coverage_coach.queries import Record
 from coverage_coach.rungs import Ladder
 from coverage_coach.scenario import Launch, Scenario
@@ -68,15 +69,32 @@ class CampaignReader:
     def explain(self, locations: Sequence[str]) -> list[Record]:
         return queries.explain(self._ledger, locations)
 
-    def decisions(self, condition: str = "1", *parameters: object) -> Iterator[Record]:
-        return queries.decisions(self._ledger, condition, *parameters)
+    def decisions(
+        self, condition: str = "1", *parameters: object, newest_first: bool = False
+    ) -> Iterator[Record]:
+        return queries.decisions(self._ledger, condition, *parameters, newest_first=newest_first)
+
+    def progress(self) -> Progress:
+        return Progress(self._ledger)
+
+    def stop_reason(self) -> str | None:
+        return queries.stop_reason(self._ledger)
+
+    def coverages(self, skip: int = 0) -> Iterator[Coverage]:
+        """Those of `corpus`, which is several times as slow since it reads the scenarios."""
+        rows = self.rows(
+            "SELECT probes FROM corpus JOIN coverages ON coverages.id = coverage"
+            " WHERE corpus.id > ? ORDER BY corpus.id",
+            skip,
+        )
+        return (unpack(probes) for (probes,) in rows)
 
     def corpus(self, skip: int = 0) -> Iterator[Entry]:
         """The starting, accepted and kept scenarios, oldest first."""
         for row in self.rows(
             "SELECT scenario, role, injects_fault, record, probes FROM corpus"
             " JOIN scenarios ON scenarios.id = scenario JOIN coverages ON coverages.id = coverage"
-            " ORDER BY corpus.id LIMIT -1 OFFSET ?",
+            " WHERE corpus.id > ? ORDER BY corpus.id",
             skip,
         ):
             scenario = from_json(row["record"], Scenario)

@@ -111,7 +111,9 @@ def read_input(path: Path, limit: int = MAX_SCENARIO_BYTES) -> bytes:
     """A file that a user has named. It may be a pipe, whose size nobody knows."""
     try:
         with path.open("rb") as file:
-            if path.stat().st_size > limit or len(content := file.read(limit + 1)) > limit:
+            size = path.stat().st_size
+            # A read reserves as much as it asks for, so only a pipe is asked for the limit.
+            if size > limit or len(content := file.read(-1 if size else limit + 1)) > limit:
                 raise CoachError(f"{path}: larger than the limit of {limit >> 20} MiB")
     except OSError as error:
         raise CoachError(f"{path}: {error.strerror}") from None

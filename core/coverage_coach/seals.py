@@ -12,15 +12,18 @@ from collections.abc import Iterable, Iterator
 _BELOW_EVERY_ROWID = -1
 
 
-def _hash(value: object) -> str:
-    import hashlib  # It loads OpenSSL, which commands that only read can do without.
-
-    return hashlib.sha256(json.dumps(value, default=_blob).encode()).hexdigest()[:32]
-
-
 def _blob(data: bytes) -> list[str]:
     """In a list, so that no text has the same hash."""
     return [data.hex()]
+
+
+_encode = json.JSONEncoder(default=_blob, check_circular=False).encode
+
+
+def _hash(value: object) -> str:
+    import hashlib  # It loads OpenSSL, which commands that only read can do without.
+
+    return hashlib.sha256(_encode(value).encode()).hexdigest()[:32]
 
 
 def tables(database: sqlite3.Connection) -> list[str]:

@@ -60,9 +60,21 @@ def _step_classes(base: type[Step] = Step) -> Iterator[type[Step]]:
         yield from _step_classes(subclass)
 
 
-def _steps_by_kind() -> dict[str, type[Step]]:
+_BUILT_IN_STEPS = {cls.kind: cls for cls in _step_classes() if is_built_in(cls)}
+
+
+def _step_class(kind: str) -> type[Step]:
     """A custom step cannot take the kind of a built-in one."""
-    return {cls.kind: cls for cls in sorted(_step_classes(), key=is_built_in)}
+    if kind in _BUILT_IN_STEPS:
+        return _BUILT_IN_STEPS[kind]
+    if not any(cls.kind == kind for cls in _step_classes()):
+        from coverage_coach.installed import load_hook_plugins
+
+        load_hook_plugins()
+    classes = {cls.kind: cls for cls in _step_classes()}
+    if kind not in classes:
+        raise CoachError(f'unknown "step" {kind!r}; {suggestion(kind, classes)}')
+    return classes[kind]
 
 
 def suggestion(word: str, known: Any) -> str:
@@ -166,14 +178,7 @@ def json_converter() -> "cattrs.Converter":
     def read_step(value: Any, _: type) -> Step:
         rest = dict(_expect(value, dict))
         kind = _expect(rest.pop("step", ""), str)
-        if kind not in (classes := _steps_by_kind()):
-            from coverage_coach.installed import load_hook_plugins
-
-            load_hook_plugins()
-            classes = _steps_by_kind()
-        if kind not in classes:
-            raise CoachError(f'unknown "step" {kind!r}; {suggestion(kind, classes)}')
-        return converter.structure(rest, classes[kind])
+        return converter.structure(rest, _step_class(kind))
 
     def read_scenario(value: Any, cls: type) -> Scenario:
         scenario = read_plain_scenario(value, cls)
@@ -202,6 +207,8 @@ def json_converter() -> "cattrs.Converter":
 
 
 def _expect_or_enum(value: Any, wanted: type) -> Any:
+    if type(value) is wanted:
+        return value
     # Hooks go by base class, so enums of text arrive here too.
     return _expect(value, wanted) if wanted in _JSON_NAMES else wanted(value)
 
@@ -220,4 +227,9 @@ def from_json(text: str, cls: type[T]) -> T:
 
 def scenario_id(scenario: Scenario) -> str:
     """The hash of its content, whatever the layout of its file."""
-    return digest(json.dumps(to_data(scenario), sort_keys=True))
+    return data_id(to_data(scenario))
+
+
+def data_id(data: object) -> str:
+    """For a scenario as `to_data` gives it."""
+    return digest(json.dumps(data, sort_keys=True))

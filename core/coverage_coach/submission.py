@@ -1,9 +1,13 @@
 """Repairs that come from outside a run, such as from an agent. They get the same verifier."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
 from math import inf
 from operator import or_
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from attrs import evolve, frozen
 
@@ -11,9 +15,9 @@ from coverage_coach.attempt import MINIMISE_ACCEPTED, Find, minimise
 from coverage_coach.campaign import Campaign
 from coverage_coach.errors import CoachError
 from coverage_coach.lab import Lab
-from coverage_coach.ledger import writing
+from coverage_coach.ledger import Ledger, writing
 from coverage_coach.program import Coverage
-from coverage_coach.queries import stop_reason
+from coverage_coach.progress import Progress
 from coverage_coach.reader import CampaignReader
 from coverage_coach.records import (
     Closest,
@@ -55,6 +59,32 @@ class _Judge:
         return verdict, replays, control, shop.player.take_count()
 
 
+class _Resumable(Campaign):
+    def resume(self, ledger: Ledger) -> None:
+        """Go on in a ledger that is as this campaign left it. The pause does not count."""
+        self.ledger = ledger
+        self._earlier_seconds = Progress(ledger).last["seconds"]
+        self._started = time.monotonic()
+
+
+#: Loading a campaign takes many times as long as a verdict. So it is kept for a lab's next
+#: submission, with the seal that shows whether anyone else has written since.
+_loaded = WeakKeyDictionary[Lab, tuple[str, _Resumable]]()
+
+
+@contextmanager
+def _campaign(folder: Path, lab: Lab) -> Iterator[Campaign]:
+    with writing(folder) as ledger:
+        # After an error it would know of rows that were never committed, so then it is lost.
+        seal, campaign = _loaded.pop(lab, ("", None))
+        if campaign and seal == ledger.seal:
+            campaign.resume(ledger)
+        else:
+            campaign = _Resumable(ledger, lab.subject, [])
+        yield campaign
+        _loaded[lab] = ledger.seal, campaign
+
+
 def submit(
     folder: Path,
     lab: Lab,
@@ -71,9 +101,8 @@ def submit(
     with a rejection, and has no bearing on the verdict.
     """
     subject = lab.subject
-    with writing(folder) as ledger:
-        reader = CampaignReader(ledger)
-        campaign = Campaign(ledger, subject, [])
+    with _campaign(folder, lab) as campaign:
+        reader = CampaignReader(campaign.ledger)
         # The source and the numbering were checked just now, so the binding carries over.
         deficit = evolve(deficit, build=subject.build.id)
         (line,) = resolve_regions(subject.program, [deficit.location])
@@ -82,7 +111,7 @@ def submit(
         if not campaign.is_open(deficit):
             raise CoachError(f"the deficit {deficit.id} at {deficit.location} is covered already")
 
-        earlier_stop = StopReason(stop_reason(ledger) or StopReason.INTERRUPTED)
+        earlier_stop = StopReason(reader.stop_reason() or StopReason.INTERRUPTED)
         campaign.begin_run(reader.settings, [author])
         if isinstance(proposal, CoachError):
             verdict, find = Verdict.malformed(deficit.id, str(proposal)), None

@@ -5,7 +5,7 @@ import csv
 import pytest
 
 from coach_mqtt import Mqtt
-from coverage_coach import INPUT_LIST, Message
+from coverage_coach import INPUT_LIST, Message, open_campaign
 
 SECRET = "correct-horse"
 PING, DISCONNECT = b"\xc0\x00", b"\xe0\x00"
@@ -96,6 +96,11 @@ def test_excluded_code_is_skipped_with_its_reason(brought):
     assert "excluded: covered elsewhere, according to cov.info" in reasons["src/persist_read.c"]
     open_deficits = brought.json("deficits")
     assert {each["payoff"] for each in open_deficits if each["file"] == "src/bridge.c"} == {0}
+    with open_campaign(brought.campaign) as opened:
+        query = "SELECT file || ':' || number FROM lines WHERE function = ?"
+        for function, why in (("bridge__new", "excluded"), ("handle__unsubscribe", "diagnosed")):
+            told = opened.explain([place for (place,) in opened.rows(query, function)])
+            assert {each["open_because"] for each in told} == {why}
 
 
 def test_a_corpus_with_nothing_usable_is_an_error(coach, mosquitto, tmp_path):

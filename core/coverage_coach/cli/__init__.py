@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 BAD_INPUT = 2
+#: The others load many records and then end, so looking for cycles often only slows them.
+_LONG_LIVED = ("run", "mcp")
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 @cache
@@ -62,11 +65,14 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="coverage-coach")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Says why code in a stateful server stays uncovered, repairs it, and proves it by replay.
 
     Start with `coach run TARGET`. Exit status: 0 done, 1 a check failed, 2 bad usage or input.
     """
+    if context.invoked_subcommand not in _LONG_LIVED:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 for _command in (

@@ -10,6 +10,7 @@ from coverage_coach.cli.words import as_json_text
 from coverage_coach.opening import open_campaign
 
 SHOWN_DEFICITS = 30
+LINES_AT_ONCE = 500
 
 
 @click.command()
@@ -80,8 +81,10 @@ def ledger(campaign: Path, as_json: bool, outcome: str | None) -> None:
     from coverage_coach.ledger import reading
 
     with reading(campaign) as opened:
-        for decision in queries.decisions(opened, "?1 IS NULL OR outcome = ?1", outcome):
-            print(json.dumps(decision) if as_json else text.decision(decision))
+        found = queries.decisions(opened, *(("outcome = ?", outcome) if outcome else ()))
+        lines = map(json.dumps if as_json else text.decision, found)
+        while some := list(itertools.islice(lines, LINES_AT_ONCE)):
+            print("\n".join(some))
 
 
 @click.command()

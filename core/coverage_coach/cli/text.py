@@ -202,7 +202,7 @@ def _note(found: Record, campaign: Path) -> Iterator[tuple[str, str]]:
         yield "stuck at", _guard(frontier["guard"], found["file"])
         if frontier["reason"] != found["reason"]:
             yield "", frontier["reason"]
-    if earlier := len(found["attempts"][:-SHOWN_ATTEMPTS]):
+    if earlier := found["earlier_attempts"] + len(found["attempts"][:-SHOWN_ATTEMPTS]):
         yield "tried", f"{counted(earlier, 'earlier attempt')}, in `coach ledger`"
     for attempt in found["attempts"][-SHOWN_ATTEMPTS:]:
         repair = f"{attempt['intervention']}: " if attempt["intervention"] else ""

@@ -52,7 +52,10 @@ def needs(
     campaign: CampaignReader, corpus: Sequence[Entry], grammar: Grammar
 ) -> dict[str, Need | None]:
     """The greatest need of each scenario, by id. None if a fuzzer can play it, given its launch."""
-    query = "SELECT scenario FROM executions WHERE ending = ?"
+    query = (
+        "SELECT scenario FROM executions WHERE ending = ?"
+        " AND scenario IN (SELECT scenario FROM corpus)"
+    )
     refused = {scenario for (scenario,) in campaign.rows(query, Ending.REFUSED_TO_START)}
 
     def greatest(entry: Entry) -> Need | None:

@@ -68,6 +68,7 @@ class Desk:
         self._maker = DeficitMaker(self.subject)
         self._corpus: list[Entry] = []
         self._covered: Coverage = 0
+        self._counted = 0
         self._deficits: tuple[object, list[Record]] = None, []
         self._closing = ExitStack()
 
@@ -96,13 +97,18 @@ class Desk:
                 )
             yield reader
 
-    def corpus(self) -> tuple[list[Entry], Coverage]:
-        """The stored scenarios, and what they cover together."""
+    def corpus(self) -> list[Entry]:
         with self.reading() as reader:
-            for entry in reader.corpus(skip=len(self._corpus)):
-                self._corpus.append(entry)
-                self._covered |= entry.coverage
-        return self._corpus, self._covered
+            self._corpus += reader.corpus(skip=len(self._corpus))
+        return self._corpus
+
+    def covered(self) -> Coverage:
+        """By all the stored scenarios together."""
+        with self.reading() as reader:
+            for coverage in reader.coverages(skip=self._counted):
+                self._counted += 1
+                self._covered |= coverage
+        return self._covered
 
     def open_deficits(self) -> list[Record]:
         with self.reading() as reader:
@@ -143,12 +149,13 @@ class Desk:
         """By the id of a trial, or of an execution or a scenario in the ledger."""
         identity = identity.strip()
         if identity == WHOLE_CAMPAIGN:
-            return Played(self.corpus()[1], None)
+            return Played(self.covered(), None)
         if trial := self._trials.find(identity):
             return Played(trial.coverage, trial.scenario)
         with self.reading() as reader:
             for (execution,) in reader.rows(
-                "SELECT id FROM executions WHERE ?1 IN (id, scenario) LIMIT 1", printable(identity)
+                "SELECT id FROM executions WHERE id = ?1 OR scenario = ?1 LIMIT 1",
+                printable(identity),
             ):
                 if stored := reader.execution(execution):
                     return Played(stored.coverage, reader.scenario(stored.scenario))

@@ -1,6 +1,7 @@
 """Keeps every reply small enough for a model's context."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from math import inf
 
 from coverage_coach import CoachError
 
@@ -21,32 +22,42 @@ def clipped(text: str, most: int = ERROR_CHARACTERS) -> str:
     return text if len(text) <= most else f"{text[: most // 2]} ... {text[-most // 2 :]}"
 
 
-def pages_of(lines: Iterable[str], size: int = PAGE_CHARACTERS) -> list[list[str]]:
+def _pages(lines: Iterable[str], size: int) -> Iterator[list[str]]:
     """Nothing is left out: a line that is longer than a page goes on over several."""
-    pages: list[list[str]] = [[]]
+    page: list[str] = []
     room = size
     for line in map(printable, lines):
         for start in range(0, len(line) or 1, size - 1):
             piece = line[start : start + size - 1]
             if len(piece) >= room:
-                pages.append([])
-                room = size
-            pages[-1].append(piece)
+                yield page
+                page, room = [], size
+            page.append(piece)
             room -= len(piece) + 1
-    return pages
+    yield page
 
 
-def page_note(page: int, count: int, narrower: str = "") -> str:
+def pages_of(lines: Iterable[str], size: int = PAGE_CHARACTERS) -> list[list[str]]:
+    return list(_pages(lines, size))
+
+
+def page_note(page: int, count: int, narrower: str = "", exact: bool = True) -> str:
     """What follows a page. Raises CoachError if there is no such page."""
+    last = str(count) if exact else f"{count} or more"
     if not 1 <= page <= count:
-        raise CoachError(f"page must be from 1 to {count} for this request")
+        raise CoachError(f"page must be from 1 to {last} for this request")
     if page == count:
         return f"[page {page} of {count}]" if count > 1 else ""
     advice = f", or {narrower}" if narrower else ""
-    return f"[page {page} of {count}: ask for page={page + 1}{advice}]"
+    return f"[page {page} of {last}: ask for page={page + 1}{advice}]"
 
 
-def paged(lines: Iterable[str], page: int, narrower: str = "") -> str:
-    pages = pages_of(lines)
-    note = page_note(page, len(pages), narrower)
-    return "\n".join((*pages[page - 1], note)).rstrip()
+def paged(lines: Iterable[str], page: int, narrower: str = "", ahead: float = inf) -> str:
+    """Reads no more than `ahead` pages beyond the one that is wanted."""
+    shown: list[str] = []
+    for count, each in enumerate(_pages(lines, PAGE_CHARACTERS), 1):
+        if count == page:
+            shown = each
+        if cut_short := count >= max(page, 1) + ahead:
+            break
+    return "\n".join((*shown, page_note(page, count, narrower, not cut_short))).rstrip()

@@ -5,6 +5,7 @@ Every argument is untrusted. A mistake raises CoachError, with a message for the
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeAlias, TypedDict
 
 from coach_plugins.agents.desk import Desk, Played
@@ -107,7 +108,7 @@ class Toolbox:
     def explain(self, deficit: str, page: int = 1) -> str:
         """Say why a region is uncovered: its guard, the diagnosis, the attempts and the source."""
         desk, found = self._desk, self._desk.deficit(deficit)
-        program, covered = desk.subject.program, desk.corpus()[1]
+        program, covered = desk.subject.program, desk.covered()
         lines = [f"The deficit {found.id} is {'covered' if _reaches(covered, found) else 'open'}."]
         for record in desk.open_deficits():
             if record["deficit"] == found.id:
@@ -134,15 +135,16 @@ class Toolbox:
         With `deficit`, only the attempts on it and on the guard in its way.
         """
         found = self._desk.deficit(deficit) if deficit else None
+        # SQLite would use no index for a term that only a parameter makes true.
+        condition = "(deficit = ?1 OR arm = ?2)" if found else "1"
+        # The plus sign keeps it from going by the outcome where there is a deficit to go by.
+        condition += f" AND {'+' if found else ''}outcome = ?3" if outcome else " AND ?3 IS NULL"
+        given = found and found.id, found and found.arm, outcome
         with self._desk.reading() as reader:
-            decisions = list(
-                reader.decisions(
-                    "(?1 IS NULL OR deficit = ?1 OR arm = ?2) AND (?3 IS NULL OR outcome = ?3)",
-                    *(found and found.id, found and found.arm, outcome),
-                )
-            )
-        entries = (counted(len(decisions), "decision"), *map(_ledger_entry, reversed(decisions)))
-        return paged(entries, page, "narrow with `deficit` or `outcome`")
+            ((count,),) = reader.rows(f"SELECT count(*) FROM decisions WHERE {condition}", *given)
+            entries = map(_ledger_entry, reader.decisions(condition, *given, newest_first=True))
+            narrower = "narrow with `deficit` or `outcome`"
+            return paged(chain([counted(count, "decision")], entries), page, narrower, ahead=2)
 
     def describe_scenario_format(self, topic: str = "", page: int = 1) -> str:
         """Describe how to write a scenario. The overview lists the topics that have examples."""
@@ -156,8 +158,8 @@ class Toolbox:
         if id:
             heading, scenario = f"Build on this with base={id.strip()}", desk.scenario(id)
         else:
-            corpus, covered = desk.corpus()
-            entry = desk.routes.closest(desk.deficit(deficit), corpus, covered)
+            corpus = desk.corpus()
+            entry = desk.routes.closest(desk.deficit(deficit), corpus, desk.covered())
             heading = "This gets closest." if entry else "None leads there. This is the first."
             entry = entry or corpus[0]
             heading += f" Build on it with base={entry.id}, which is also its coverage_id."
@@ -173,7 +175,7 @@ class Toolbox:
         trial = self._play(scenario, base)
         views, program = self._desk.views, self._desk.subject.program
         run = views.lines_run(trial.coverage)
-        new = sorted(run - views.lines_run(self._desk.corpus()[1]))
+        new = sorted(run - views.lines_run(self._desk.covered()))
         transcript = pages_of(trial.transcript, PAGE_CHARACTERS // 2)
         log = pages_of(trial.log.splitlines(), PAGE_CHARACTERS // 2)
         unfired = f"{counted(trial.unfired_faults, 'fault')} did not fire" * (
@@ -226,8 +228,7 @@ class Toolbox:
         To submit what you just played, give its coverage_id as `base` and {} as `scenario`.
         """
         desk, aim = self._desk, self._desk.deficit(deficit)
-        corpus, covered = desk.corpus()
-        if _reaches(covered, aim):
+        if _reaches(desk.covered(), aim):
             here = [d["deficit"] for d in desk.open_deficits() if _place(d) == aim.location]
             branches = f"; still open on that line: {listing(here)}" if here else ""
             raise CoachError(f"{deficit} is covered already{branches}")
@@ -237,7 +238,9 @@ class Toolbox:
             self._submit(aim, CoachError(clipped(str(mistake))))
             raise CoachError(f"rejected as malformed: {mistake}") from None
         trace = guard_trace(desk, Played(trial.coverage, trial.scenario), aim)
-        parent = next((entry.id for entry in corpus if entry.id == base.strip()), "")
+        with desk.reading() as reader:
+            stored = reader.rows("SELECT scenario FROM corpus WHERE scenario = ?", base.strip())
+            (parent,) = next(stored, ("",))
         verdict = self._submit(aim, trial.scenario, parent, trace.closest)
         return Submitted(
             outcome=verdict.outcome.value,

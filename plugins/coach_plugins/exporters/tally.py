@@ -59,8 +59,8 @@ class Totals:
 def tally(campaign: CampaignReader, subject: Subject) -> list[FileHits]:
     program, lines = subject.program, Lines(subject.program)
     probe_hits, line_hits = np.zeros(program.probe_count, int), np.zeros(len(program.lines), int)
-    for entry in campaign.corpus():
-        probes = lines.probe_flags(entry.coverage)
+    for coverage in campaign.coverages():
+        probes = lines.probe_flags(coverage)
         probe_hits += probes
         line_hits += lines.flags(probes)
     counts = [

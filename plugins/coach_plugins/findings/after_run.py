@@ -17,7 +17,7 @@ def coach_finish(
     from coach_plugins.findings.triage import triage
 
     deadline -= min(LEFT_FOR_OTHERS_SECONDS, LEFT_FOR_OTHERS_SHARE * settings.budget)
-    if campaign.status()["stop_reason"] == "interrupted":
+    if campaign.stop_reason() == "interrupted":
         deadline = 0
     triage(campaign, subject, settings.sanitize, deadline, settings.jobs)
     yield from text.remarks(Store(campaign), settings.campaign)

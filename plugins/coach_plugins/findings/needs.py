@@ -2,7 +2,7 @@
 
 from coach_plugins.findings.faults import injections
 from coach_plugins.findings.records import Frame, Needs
-from coach_plugins.report.secrets import shown_settings
+from coach_plugins.masking import shown_settings
 from coverage_coach import (
     Accept,
     Launch,

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from coach_plugins.report.secrets import MASK, Secrets, is_secret, shown_settings
+from coach_plugins.masking import MASK, shown_settings
+from coach_plugins.report.secrets import Secrets, is_secret
 from coverage_coach import START_UP, Field, Grammar, Message, Record
 from coverage_coach.commands import counted
 

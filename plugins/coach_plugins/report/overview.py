@@ -11,12 +11,14 @@ from coach_plugins.findings.text import tally
 from coach_plugins.report.secrets import shown_config
 from coach_plugins.report.tables import Scrub
 from coach_plugins.report.timeline import timeline
-from coverage_coach import CampaignReader, CoachError, Record, Subject, cached_only
+from coverage_coach import CampaignReader, CoachError, Outcome, Reason, Record, Subject, cached_only
 from coverage_coach.commands import command_line
 
 _RUNS = "SELECT started, settings, reason FROM runs LEFT JOIN stops ON run = id ORDER BY id"
-_REJECTIONS = """
-SELECT reason, count(*) FROM decisions WHERE outcome = 'rejected' GROUP BY 1 ORDER BY 2 DESC
+_REASONS = """
+SELECT reason, sum(times) FROM (
+    SELECT reason, count(*) AS times FROM decisions GROUP BY arm, reason  -- as an index has them
+) GROUP BY 1 ORDER BY 2 DESC
 """
 _FINDING_FIELDS = (
     *("id", "kind", "stacks", "scenario", "minimised", "replays", "reproduced", "occurrences"),
@@ -24,9 +26,10 @@ _FINDING_FIELDS = (
 )
 
 
-def overview(campaign: CampaignReader, subject: Subject | None, scrub: Scrub) -> Record:
+def overview(
+    campaign: CampaignReader, status: Record, subject: Subject | None, scrub: Scrub
+) -> Record:
     settings, store = campaign.settings, Store(campaign)
-    status = campaign.status()
     return {
         "status": status | {"notes": list(map(scrub, status["notes"]))},
         "source": settings.source and str(settings.source),
@@ -35,7 +38,11 @@ def overview(campaign: CampaignReader, subject: Subject | None, scrub: Scrub) ->
         "runs": [_run(*row) for row in campaign.rows(_RUNS)],
         "timeline": timeline(campaign),
         "advice": _advice(campaign, subject, scrub),
-        "rejections": list(map(tuple, campaign.rows(_REJECTIONS))),
+        "rejections": [
+            (reason, count)
+            for reason, count in campaign.rows(_REASONS)
+            if Reason(reason).outcome is Outcome.REJECTED
+        ],
         "findings": [_finding(found, scrub) for found in stored_findings(campaign)],
         "findings_in_words": tally(finding.symptom.kind for finding in store.findings()),
         "unexamined": [failure._asdict() for failure in store.failures()],

@@ -38,18 +38,20 @@ def render(campaign: CampaignReader, subject: Subject | None = None) -> str:
         policy=policy,
         style=style,
         script=script,
-        data="\n".join(_embedded(name, part) for name, part in _parts(campaign, subject)),
+        data="\n".join(_embedded(name, part) for name, part in _parts(campaign, status, subject)),
         target=html.escape(status["target"]),
         **{name: f"{count:,}" for name, count in status["lines"].items()},
     )
 
 
-def _parts(campaign: CampaignReader, subject: Subject | None) -> Iterator[tuple[str, Record]]:
+def _parts(
+    campaign: CampaignReader, status: Record, subject: Subject | None
+) -> Iterator[tuple[str, Record]]:
     """The browser unpacks each part when a view first needs it."""
     sources = dict(map(tuple, campaign.rows("SELECT file, text FROM sources")))
     grammar = campaign.grammar
     secrets = Secrets(campaign, grammar, sources.values())
-    yield "overview", overview(campaign, subject, secrets.scrub)
+    yield "overview", overview(campaign, status, subject, secrets.scrub)
     yield "code", code(campaign, secrets.scrub)
     yield "guards", guards(campaign, secrets.scrub)
     yield "sources", sources

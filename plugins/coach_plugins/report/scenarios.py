@@ -7,10 +7,10 @@ from coach_plugins.report.secrets import Secrets
 from coach_plugins.report.tables import queried
 from coverage_coach import CampaignReader, Ending, Grammar, Record
 
-#: Each takes about 100 bytes of the page. The rest keep their entries and replay commands.
-MOST_DRAWN = 40_000
+#: Drawing is the dearest part of a page. The rest keep their entries and replay commands.
+MOST_DRAWN = 5_000
 #: There is one for nearly every rejection, so only the newest are drawn.
-MOST_REJECTED_DRAWN = 4_000
+MOST_REJECTED_DRAWN = 1_500
 
 _LISTED = """
 SELECT corpus.scenario AS id, role, parent, intervention AS repair, new_lines,
@@ -24,9 +24,9 @@ FROM corpus LEFT JOIN (
 ORDER BY new_lines DESC, corpus.id
 """
 _WORTH_DRAWING = """
-SELECT scenario FROM failures JOIN executions ON executions.id = execution
-UNION ALL SELECT scenario FROM current_findings
+SELECT scenario FROM current_findings
 UNION ALL SELECT scenario FROM confirmations
+UNION ALL SELECT scenario FROM failures JOIN executions ON executions.id = execution
 UNION ALL SELECT * FROM (
     SELECT json_extract(verdict, '$.scenario') FROM decisions WHERE outcome = 'rejected'
     ORDER BY id DESC LIMIT ?

@@ -8,25 +8,15 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
-from itertools import pairwise
 
-from coverage_coach import CampaignReader, Field, Grammar, Message, Record
+from coach_plugins.masking import MASK, holds_a_secret, names_a_secret, settings_of, shown_value
+from coverage_coach import CampaignReader, Field, Grammar, Message
 
-MASK = "•••"
 #: Shorter pieces match ordinary words, and longer ones miss short passwords.
 SHORTEST_PIECE, LONGEST_PIECE = 6, 8
 
-_SECRET_WORDS = (
-    r"pass|secret|key|psk|token|credential|auth\w*[_-]data|(?<![a-z])(?:pwd?|pin)(?![a-z])"
-)
-_SECRET_NAME = re.compile(_SECRET_WORDS, re.IGNORECASE)
-_FILE_NAME = re.compile(r"(?:file|path|dir)\W*$", re.IGNORECASE)
 _CONFIG_LINE = re.compile(r"^( +[^\s=]+[ =]+)(.*)", re.MULTILINE)
 _QUOTED_OPTION = re.compile(r"(?<=`)(\w+ )([^`\s]+)(?=`)")
-#: A connection string, an address with a login, or a long run of letters and digits.
-_SECRET_VALUE = re.compile(
-    rf"(?:{_SECRET_WORDS})\w*[\"']?\s*[=:]|:[^\s/@]+@|(?=[a-z+]*\d)[a-z\d+]{{20}}", re.IGNORECASE
-)
 _WORD = re.compile(rf"[^\s\"'=\\]{{{SHORTEST_PIECE},}}")
 _LITERAL = re.compile(r"\"((?:[^\"\\\n]|\\.)*)\"|'((?:[^'\\\n]|\\.)*)'")
 _OPERAND = re.compile(rf"(?:{_LITERAL.pattern})(?= vs )|(?<= vs )(?:{_LITERAL.pattern})")
@@ -35,40 +25,7 @@ _OPERAND_LENGTH = 32
 
 
 def is_secret(field: Field) -> bool:
-    return isinstance(field.value, bytes) and (field.secret or _names_a_secret(field.path))
-
-
-@cache
-def _names_a_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
-
-
-def _settings(launch: Record) -> Iterator[tuple[str, str, str]]:
-    """The part of the launch, the name and the value. An argument is named by the flag before."""
-    for option in launch.get("options", ()):
-        name, _, value = option.partition(" ")
-        yield "options", name, value
-    for before, argument in pairwise(("", *launch.get("arguments", ()))):
-        yield "arguments", before if before.startswith("-") else "", argument
-    for name, value in launch.get("variables", {}).items():
-        yield "variables", name, value
-
-
-@cache
-def _holds_a_secret(name: str, value: str) -> bool:
-    by_name = _names_a_secret(name) and not _FILE_NAME.search(name)
-    return bool(value) and (by_name or bool(_SECRET_VALUE.search(value)))
-
-
-def _shown(name: str, value: str) -> str:
-    return MASK if _holds_a_secret(name, value) else value
-
-
-def shown_settings(launch: Record) -> Iterator[tuple[str, str]]:
-    """Each option, argument and variable, with the part of the launch that it is in."""
-    for part, name, value in _settings(launch):
-        prefix = {"options": f"{name} ", "variables": f"{name}="}.get(part, "")
-        yield part, (prefix + _shown(name, value)).rstrip()
+    return isinstance(field.value, bytes) and (field.secret or names_a_secret(field.path))
 
 
 def shown_config(text: str) -> str:
@@ -78,7 +35,7 @@ def shown_config(text: str) -> str:
 
 def _shown_option(name_and_value: re.Match[str]) -> str:
     name, value = name_and_value.groups()
-    return name + _shown(name.strip(), value)
+    return name + shown_value(name.strip(), value)
 
 
 def _own_secrets(campaign: CampaignReader, grammar: Grammar) -> Iterator[bytes]:
@@ -94,14 +51,14 @@ def _own_secrets(campaign: CampaignReader, grammar: Grammar) -> Iterator[bytes]:
         messages.update({repr(message): message for message in sent})
     for message in messages.values():
         for path, value, *_ in grammar.fields(Message(**message)):
-            if isinstance(value, bytes) and _names_a_secret(path):
+            if isinstance(value, bytes) and names_a_secret(path):
                 yield value
     for launch in launches.values():
-        settings = [(name, value) for _, name, value in _settings(launch)]
-        yield from (value.encode() for name, value in settings if _holds_a_secret(name, value))
-        named = {value for name, value in settings if _names_a_secret(name)}
+        settings = [(name, value) for _, name, value in settings_of(launch)]
+        yield from (value.encode() for name, value in settings if holds_a_secret(name, value))
+        named = {value for name, value in settings if names_a_secret(name)}
         for file in launch.get("files", ()):
-            if file["name"] in named or _names_a_secret(file["name"] + file.get("format", "")):
+            if file["name"] in named or names_a_secret(file["name"] + file.get("format", "")):
                 yield file.get("text", "").encode()
 
 

@@ -17,8 +17,8 @@ def table(names: Sequence[str], rows: Iterable[Iterable[Any]], **scrubs: Scrub) 
     return {name: _column(cells, scrubs.get(name, str)) for name, cells in columns}
 
 
-def queried(campaign: CampaignReader, query: str, **scrubs: Scrub) -> Record:
-    rows = list(campaign.rows(query))
+def queried(campaign: CampaignReader, query: str, *parameters: object, **scrubs: Scrub) -> Record:
+    rows = list(campaign.rows(query, *parameters))
     return table(rows[0].keys() if rows else (), rows, **scrubs)
 
 

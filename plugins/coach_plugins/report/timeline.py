@@ -1,9 +1,6 @@
 """Coverage over time, and where it levels off."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
-from coverage_coach import CampaignReader, Record
+from coverage_coach import CampaignReader, Progress, Record
 
 #: More than a chart has room for.
 MOST_POINTS = 500
@@ -13,25 +10,19 @@ PLATEAU_GAIN = 0.02
 PLATEAU_TIME = 0.25
 
 
-class Point(NamedTuple):
-    seconds: float
-    lines: int
-    lines_without_faults: int
-
-
-def last_stretch(points: Sequence[Point]) -> Record:
+def last_stretch(progress: Progress) -> Record:
     """The plateau; or without one, the stretch of time that would have been the shortest."""
-    first, last = points[0], points[-1]
-    nearly_all = last.lines - PLATEAU_GAIN * (last.lines - first.lines)
-    levelled = next(point.seconds for point in points if point.lines >= nearly_all)
-    start = min(levelled, (1 - PLATEAU_TIME) * last.seconds)
-    before = max((point.lines for point in points if point.seconds <= start), default=first.lines)
-    return {"start": start, "lines": last.lines - before, "is_plateau": start == levelled}
+    first, last = progress.first, progress.last
+    nearly_all = last["lines"] - PLATEAU_GAIN * (last["lines"] - first["lines"])
+    levelled = progress.first_with(nearly_all)["seconds"]
+    start = min(levelled, (1 - PLATEAU_TIME) * last["seconds"])
+    gain = last["lines"] - progress.at(start)["lines"]
+    return {"start": start, "lines": gain, "is_plateau": start == levelled}
 
 
 def timeline(campaign: CampaignReader) -> Record:
-    rows = campaign.rows("SELECT seconds, lines, lines_without_faults FROM progress ORDER BY id")
-    points = list(map(Point._make, rows))
-    span = points[-1].seconds / MOST_POINTS or 1
-    last_in_each_span = {point.seconds // span: point for point in points[1:]}
-    return {"points": [points[0], *last_in_each_span.values()], "stretch": last_stretch(points)}
+    progress = campaign.progress()
+    span = progress.last["seconds"] / MOST_POINTS
+    rows = (progress.first, *(progress.at(n * span) for n in range(MOST_POINTS)), progress.last)
+    points = {r["id"]: (r["seconds"], r["lines"], r["lines_without_faults"]) for r in rows}
+    return {"points": list(points.values()), "stretch": last_stretch(progress)}

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from itertools import count
 
 import pytest
 from hypothesis import given, settings
@@ -8,8 +9,9 @@ from hypothesis import strategies as st
 
 from coach_plugins.agents.desk import Desk
 from coach_plugins.agents.guards import guard_trace
-from coach_plugins.agents.paging import pages_of
-from coverage_coach import CoachError, Scenario, coverage_of
+from coach_plugins.agents.paging import PAGE_CHARACTERS, paged, pages_of
+from coach_plugins.agents.toolbox import Toolbox
+from coverage_coach import CoachError, Outcome, Scenario, coverage_of, open_campaign, queries
 
 
 def test_a_scenario_file_is_played_and_then_known_by_its_id(
@@ -33,7 +35,7 @@ def test_the_whole_campaign_agrees_with_status(finished):
 
 def test_the_closest_scenario_gets_to_each_deficits_guard(finished):
     with Desk(finished.campaign) as desk:
-        corpus, covered = desk.corpus()
+        corpus, covered = desk.corpus(), desk.covered()
         program = desk.subject.program
         guarded = [record for record in desk.open_deficits() if record["guard"]]
         assert len(guarded) > 100
@@ -66,6 +68,32 @@ def test_a_campaign_that_was_replaced_is_noticed(fresh_campaign, finished):
         shutil.copytree(finished.campaign, folder)
         with pytest.raises(CoachError, match="restart this server"):
             desk.corpus()
+
+
+def test_submissions_follow_what_others_write(fresh_campaign, subscribing, bad_qos, monkeypatch):
+    coach = fresh_campaign()
+    with Desk(coach.campaign) as one, Desk(coach.campaign) as other:
+        first, second = Toolbox(one, "first"), Toolbox(other, "second")
+        for toolbox in (first, second, first):
+            assert toolbox.submit_repair(bad_qos, subscribing(2))["outcome"] == "rejected"
+        assert second.submit_repair(bad_qos, subscribing(3))["outcome"] == "accepted"
+        totals = coach.json("status")["lines"]
+        unrelated = one.open_deficits()[0]["deficit"]
+        first.submit_repair(unrelated, subscribing(3))
+        assert first.get_ledger(bad_qos, Outcome.REJECTED).startswith("3 decisions")
+    assert coach.json("status")["lines"] == totals
+    coach("audit", "--records-only")
+    with open_campaign(coach.campaign) as opened:
+        (whole,) = opened.explain([bad_qos])
+        monkeypatch.setattr(queries, "MOST_ATTEMPTS", 2)
+        (cut,) = opened.explain([bad_qos])
+    assert cut["attempts"] == whole["attempts"][-2:]
+    assert cut["earlier_attempts"] == len(whole["attempts"]) - 2 > whole["earlier_attempts"] == 0
+
+
+def test_an_endless_list_is_read_only_a_little_ahead():
+    lines = (f"{number:<{PAGE_CHARACTERS - 1}}" for number in count(1))
+    assert paged(lines, 3, ahead=2).split()[:7] == ["3", "[page", "3", "of", "5", "or", "more:"]
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

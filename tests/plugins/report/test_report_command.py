@@ -1,9 +1,13 @@
 import os
+import re
 
 import pytest
 from playwright.sync_api import expect
 
-from coach_plugins.report.timeline import Point, last_stretch
+from coach_plugins.report import decisions
+from coach_plugins.report.timeline import last_stretch
+from coverage_coach import Progress
+from coverage_coach.ledger import writing
 
 
 def test_a_run_leaves_the_page_that_the_command_writes(finished, report, unpacked, tmp_path):
@@ -67,6 +71,25 @@ def test_a_plateau_is_marked_on_the_chart(altered, visit):
         ({2: 100}, (1.5, 0, False)),
     ],
 )
-def test_a_plateau_is_a_long_stretch_that_adds_little(curve, stretch):
-    points = [Point(seconds, lines, lines) for seconds, lines in curve.items()]
-    assert tuple(last_stretch(points).values()) == stretch
+def test_a_plateau_is_a_long_stretch_that_adds_little(curve, stretch, tmp_path):
+    with writing(tmp_path) as ledger:
+        ledger.extend("progress", 8, ((None, 1, at, 0, n, n, 0, 0) for at, n in curve.items()))
+        assert tuple(last_stretch(Progress(ledger)).values()) == stretch
+
+
+def test_a_long_ledger_is_cut_and_its_attempts_still_count(altered, visit, campaign, monkeypatch):
+    monkeypatch.setattr(decisions, "MOST_REJECTIONS", 5)
+    tried = next(campaign.decisions("outcome = 'rejected' AND kind = 'line'"))
+    again = (
+        "INSERT INTO decisions SELECT NULL, run, seconds, deficit, arm, blocker, outcome, reason,"
+        " intervention, verdict, plugins FROM decisions WHERE id = ?"
+    )
+    report = altered(*[(again, tried["number"])] * 500)
+    place = f"{tried['file']}:{tried['line']}"
+    attempts = len(campaign.explain([place])[0]["attempts"]) + 500
+    expect(visit(report, f"source/{place}").locator(".panel")).to_contain_text(
+        f"Attempts ({attempts})"
+    )
+    said = visit(report, "ledger").locator("main").text_content()
+    left_out = int(re.search(r"without (\d+) old rejections", said)[1])
+    assert 495 <= left_out < 495 + campaign.status()["verdicts"]["rejected"]

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from coach_mqtt import Mqtt
-from coach_plugins.report.secrets import MASK, shown_config, shown_settings
+from coach_plugins.masking import MASK, shown_settings
+from coach_plugins.report.secrets import shown_config
 from coverage_coach import (
     File,
     Launch,

@@ -8,6 +8,10 @@ function verdictWords({ detail, scenario, outcome }) {
   return [prose(capitalised(detail)), scenario && [lead, scenarioLink(scenario)]];
 }
 
+/** In a long campaign, an old rejection stands for those like it that the page leaves out. */
+const decisionCount = (ledger, rows) =>
+  rows.reduce((sum, row) => sum + ledger.get("stands_for", row), 0);
+
 function decisionItem(decision) {
   const when = h("span.muted", `#${decision.number} · ${duration(decision.seconds)}`);
   return h(
@@ -52,8 +56,11 @@ async function ledgerView() {
       h("small", JSON.parse(decision.plugins).join(", ")),
     ],
   });
-  const about =
-    "Every decision, newest first. Accepted means that the region ran in every replay, and not in the control.";
+  const leftOut = decisionCount(ledger, ledger.rows()) - ledger.length;
+  const listed = leftOut
+    ? `Newest first, without ${counted(leftOut, "old rejection")} that coach ledger lists.`
+    : "Every decision, newest first.";
+  const about = `${listed} Accepted means that the region ran in every replay, and not in the control.`;
   return {
     title: "Ledger",
     content: [heading("Ledger", about), list.content],

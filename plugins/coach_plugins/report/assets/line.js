@@ -109,6 +109,7 @@ function lineDetails(row, data) {
   const attempts = blocker
     ? attemptsAt(ledger, code.place(row), [line.arm, gap?.arm], gap?.deficit).reverse()
     : [];
+  const tries = decisionCount(ledger, attempts);
   const tried = someOf(
     attempts,
     SHOWN_ATTEMPTS,
@@ -139,7 +140,7 @@ function lineDetails(row, data) {
     blocker && evidenceFor(blocker, data),
     blocker &&
       part(
-        `Attempts (${number(attempts.length)})`,
+        `Attempts (${number(tries)})`,
         attempts.length ? tried : h("p.muted", "None was aimed at this line."),
       ),
     line.state === "open" &&

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial, reduce
 from operator import or_
+from typing import TypeVar
 
 import structlog
 from attrs import evolve
@@ -20,6 +21,8 @@ from coach_plugins.findings.refining import first_account, refine
 from coach_plugins.findings.store import Failure, Store
 from coach_plugins.findings.symptoms import SLOW, Observation
 from coverage_coach import CampaignReader, Coverage, Ending, Entry, Scenario, Subject
+
+T = TypeVar("T")
 
 log = structlog.get_logger()
 
@@ -53,6 +56,16 @@ def triage(
             _Triage(campaign, store, examiner, deadline).work(jobs)
 
 
+def in_time(items: Sequence[T], most: int, deadline: float) -> Iterator[Sequence[T]]:
+    """A batch cannot be cut short, so each is sized to take half of the time that is left."""
+    done, size, started = 0, 1, time.monotonic()
+    while batch := items[done : done + size]:
+        yield batch
+        done, now = done + len(batch), time.monotonic()
+        affordable = (deadline - now) / 2 * done / max(now - started, 1e-9)
+        size = int(max(1, min(most, 2 * size, affordable)))
+
+
 class _Triage:
     def __init__(
         self, campaign: CampaignReader, store: Store, examiner: Examiner, deadline: float
@@ -72,10 +85,10 @@ class _Triage:
             self._examine_crash(failure)
         for failure in suspect:
             self._examine_time_out(failure)
-        seconds = self._campaign.status()["seconds"]
+        seconds = self._campaign.progress().last["seconds"]
         corpus = sorted(self._corpus(), key=lambda pair: pair[0].injects_fault)
-        for start in range(0, len(corpus), BATCH * jobs):
-            self._examine_corpus(corpus[start : start + BATCH * jobs], seconds)
+        for entries in in_time(corpus, BATCH * jobs, self._deadline):
+            self._examine_corpus(entries, seconds)
         for failure in (each for each in time_outs if each not in suspect):
             self._examine_time_out(failure)
         for finding in self._store.findings():
@@ -157,17 +170,13 @@ class _Triage:
         return self._examiner.hurried([scenario])[0].fatal
 
     @cached_property
-    def _entries(self) -> list[Entry]:
-        return list(self._campaign.corpus())
-
-    @cached_property
     def _covered(self) -> Coverage:
-        return reduce(or_, (entry.coverage for entry in self._entries))
+        return reduce(or_, self._campaign.coverages())
 
     def _corpus(self) -> Iterator[tuple[Entry, Coverage]]:
         """What is still to be played under the sanitizers, each with the probes that it added."""
         waiting, covered = self._store.unsanitized(), 0
-        for entry in self._entries if waiting else ():
+        for entry in self._campaign.corpus() if waiting else ():
             if entry.id in waiting:
                 yield entry, entry.coverage & ~covered
             covered |= 0 if entry.injects_fault else entry.coverage

@@ -1,3 +1,4 @@
+import math
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ from coach_plugins.findings.needs import launch_in_words
 from coach_plugins.findings.reports import read_reports
 from coach_plugins.findings.stacks import Stacks
 from coach_plugins.findings.symptoms import IN_THE_TOOL, SIGNALLED, observe
+from coach_plugins.findings.triage import in_time
 from coverage_coach import (
     Address,
     Ending,
@@ -155,3 +157,17 @@ def test_a_launch_is_shown_without_its_credentials():
     launch = Launch((Option("remote_password", "hunter2"), Option("password_file", "users")))
     assert "hunter2" not in str(launch_in_words(launch))
     assert "password_file users" in launch_in_words(launch)
+
+
+@pytest.mark.parametrize("deadline", [1, 10, 45, 100, math.inf])
+def test_no_batch_runs_far_past_the_deadline(monkeypatch, deadline):
+    """Each item takes a second."""
+    done, sizes = [], []
+    monkeypatch.setattr("time.monotonic", lambda: len(done))
+    for batch in in_time(range(200), 32, deadline):
+        if len(done) >= deadline:
+            break
+        done += batch
+        sizes.append(len(batch))
+    assert done == list(range(min(deadline, 200)))
+    assert max(sizes) == 32 or deadline < 100

@@ -103,13 +103,20 @@ def _play(
 ) -> Iterator[tuple[Input, Execution, Reach, Message | None]]:
     tasks = [_Measure(batch) for batch in batches(inputs)]
     results = (result for batch in workers.map(tasks) for result in batch)
-    reported = time.monotonic()
+    started = reported = time.monotonic()
     for done, (found, result) in enumerate(zip(inputs, results, strict=True)):
         if workers.interrupted:
             raise KeyboardInterrupt
         if time.monotonic() - reported > PROGRESS_SECONDS:
             reported = time.monotonic()
-            log.info("measuring the baseline", played=done, inputs=len(inputs))
+            left = (reported - started) * (len(inputs) / (done + 1) - 1)
+            # Part of a corpus would give wrong classes, and nothing rewrites a prediction.
+            log.info(
+                "measuring the baseline, which takes every input whatever the budget",
+                played=done,
+                inputs=len(inputs),
+                seconds_left=round(left),
+            )
         yield found, *result
 
 

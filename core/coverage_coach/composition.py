@@ -13,6 +13,7 @@ from coverage_coach.drivers import Build, Executor, Subject, Target
 from coverage_coach.errors import CoachError
 from coverage_coach.grammar import Grammar
 from coverage_coach.installed import (
+    ASKED_FOR_KINDS,
     DRIVER_KINDS,
     HOOK_KINDS,
     KINDS,
@@ -235,8 +236,9 @@ def describe_plugins(target: str | None, request: Request) -> list[PluginInfo]:
     if refusals and not views:
         raise refusals[-1]
     found = [max(same, key=lambda plugin: plugin.active) for same in zip(*views, strict=True)]
-    found += [_info(plugin, True) for plugin in installed("exporter")]
-    return [_tried(*pair) for pair in zip(installed(*KINDS), found, strict=True)]
+    # Only --cluster makes use of a pool.
+    found += [_info(each, each.kind != "pool") for each in installed("exporter", *ASKED_FOR_KINDS)]
+    return [_tried(*pair) for pair in zip(installed(*KINDS, *ASKED_FOR_KINDS), found, strict=True)]
 
 
 def _tried(plugin: Installed, info: PluginInfo) -> PluginInfo:

@@ -18,6 +18,8 @@ from coverage_coach.watchdog import Hung, patience, watched
 DRIVER_KINDS = ("target", "protocol", "reader", "analyser", "executor")
 HOOK_KINDS = ("importer", "scope", "classifier", "planner", "builder", "observer")
 KINDS = (*DRIVER_KINDS, *HOOK_KINDS, "exporter")
+#: No run chooses among these: they are loaded when the command line asks for them.
+ASKED_FOR_KINDS = ("pool", "command")
 
 #: Whatever a plugin's code may end with, short of the user's Ctrl-C.
 PLUGIN_FAILURES = (Exception, SystemExit, Hung)
@@ -104,7 +106,7 @@ def _imported(plugin: Installed, seconds: float) -> tuple[Any, str]:
 def _everything() -> list[Installed]:
     found, about = entry_points(), {}
     plugins = []
-    for kind in KINDS:
+    for kind in (*KINDS, *ASKED_FOR_KINDS):
         for entry in sorted(found.select(group=f"{PROJECT}.{kind}"), key=lambda entry: entry.name):
             # Each look at a distribution's name parses its metadata again.
             if entry.dist and entry.dist not in about:

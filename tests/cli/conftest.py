@@ -1,16 +1,8 @@
-import tarfile
 from pathlib import Path
 
 import pytest
 
-from coach_mosquitto.source import pinned_release
-
-
-def unpack(folder):
-    with tarfile.open(pinned_release()) as archive:
-        archive.extractall(folder, filter="data")
-    (root,) = folder.iterdir()
-    return root
+from ..benchmarks.bugs.planting import plant, unpack
 
 
 @pytest.fixture
@@ -25,7 +17,5 @@ def planted_source(tmp_path_factory):
     for part in Path(__file__).with_name("planted.c").read_text().split("\n//> ")[1:]:
         heading, _, code = part.partition("\n")
         name, anchor = heading.split(" | ")
-        before, found, after = (root / name).read_text().rpartition(anchor)
-        assert found, heading
-        (root / name).write_text(f"{before}\n{code}\n{anchor}{after}")
+        plant(root / name, anchor, f"\n{code}\n")
     return root

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import distribution
 
 import pytest
 
@@ -28,3 +29,12 @@ def test_reading_loads_no_plugin(finished, command):
 def test_help_shows_the_defaults(coach):
     shown = " ".join(coach("run", "--help").stdout.split())
     assert "[default: coach-out]" in shown and "[default: 60s]" in shown
+
+
+def test_plugins_lists_every_kind_of_entry_point(coach):
+    listed = {(each["kind"], each["name"]): each["active"] for each in coach.json("plugins")}
+    declared = distribution("coverage-coach").entry_points
+    assert listed.keys() >= {
+        (entry.group.partition(".")[2], entry.name) for entry in declared if "." in entry.group
+    }
+    assert listed["command", "advise"] and not listed["pool", "dask"]

@@ -44,12 +44,17 @@ def unpack(folder):
     return root
 
 
+def plant(path, anchor, code):
+    """Before the last place where the file has `anchor`."""
+    before, found, after = path.read_text().rpartition(anchor)
+    assert found, f"{path} has no {anchor!r}"
+    path.write_text(before + code + anchor + after)
+
+
 def with_bugs(folder):
     root = unpack(folder)
     for name, anchor, added in BUGS:
-        before, found, after = (root / name).read_text().rpartition(anchor)
-        assert found, name
-        (root / name).write_text(before + added + anchor + after)
+        plant(root / name, anchor, added)
     host = root / "src" / "signals.c"
     bugs = Path(__file__).with_name("bugs.c").read_text()
     host.write_text('#include "config.h"\n' + bugs + host.read_text())

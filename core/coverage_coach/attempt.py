@@ -57,6 +57,8 @@ class Report:
     malformed: list[str] = field(factory=list)
     #: Whether the builder had nothing more to offer.
     exhausted: bool = False
+    #: Whether too little of the budget was left to go on, and so for any further attempt.
+    out_of_time: bool = False
     executions: int = 0
     seconds: float = 0.0
 
@@ -208,7 +210,8 @@ class _Attempt:
             allowance = min(MAX_SECONDS, order.patience * player.typical_seconds * COST_ALLOWANCE)
             allowance = order.intervention.seconds or allowance
             overdue = self.candidates > 1 and player.now() - since > allowance
-            if left <= 0 or overdue or self._out_of_time(reserve=2 * REPLAYS):
+            self.report.out_of_time = self._out_of_time(reserve=2 * REPLAYS)
+            if left <= 0 or overdue or self.report.out_of_time:
                 return
         self.report.exhausted = True
 

@@ -135,6 +135,8 @@ class Repairs:
                 return reason or StopReason.EXHAUSTED
             order, result = workers.finished()
             self._record(*self._running.pop(order), order, result)
+            if isinstance(result, Report) and result.out_of_time:
+                deadline = now
             if now > next_survey:
                 self.survey()
                 next_survey = now + (now - started)

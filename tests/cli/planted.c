@@ -10,20 +10,34 @@ uint16_t p_mid;
 char *p_filter;
 struct { uint8_t phase; uint32_t total; } p_game;
 long p_idle;
+uint8_t p_unsubscribed;
+uint32_t p_token;
+char p_word[16];
+time_t p_subscribed_at;
+size_t p_bytes;
+
 //> lib/mosquitto_internal.h | #define STREMPTY
 #include <stdlib.h>
 #include <string.h>
 extern volatile int sink;
 extern int p_level, p_maintenance;
+#include <strings.h>
+extern int p_reloads;
+
 //> src/mosquitto_broker_internal.h | bool retain_available;
 bool p_audit;
 int p_quota;
 char *p_prefix;
 enum { P_OFF, P_LOOSE, P_STRICT } p_policy;
+int p_low, p_high;
+char *p_banned;
+unsigned long p_window;
+
 //> src/mosquitto_broker_internal.h | time_t now_s;
 int p_connects, p_online;
 time_t p_started;
 bool p_debug;
+char p_owner[32];
 
 //> src/mosquitto.c | int main(int argc
 volatile int sink;
@@ -34,6 +48,8 @@ static int p_number_from(const char *name, int otherwise)
 	const char *text = getenv(name);
 	return text ? atoi(text) : otherwise;
 }
+int p_reloads;
+
 //> src/mosquitto.c | rc = drop_privileges(
 db.p_started = mosquitto_time();
 db.p_debug = getenv("PLANTED_DEBUG") != NULL;
@@ -56,6 +72,16 @@ p_maintenance = p_number_from("PLANTED_MAINTENANCE", 0);
 	}
 }else if(!strcmp(token, "planted_prefix")){
 	if(conf__parse_string(&token, "planted_prefix", &config->p_prefix, saveptr)) return MOSQ_ERR_INVAL;
+}else if(!strcmp(token, "band_low")){
+	if(conf__parse_int(&token, "band_low", &config->p_low, saveptr)) return MOSQ_ERR_INVAL;
+}else if(!strcmp(token, "band_high")){
+	if(conf__parse_int(&token, "band_high", &config->p_high, saveptr)) return MOSQ_ERR_INVAL;
+}else if(!strcmp(token, "banned_user")){
+	if(conf__parse_string(&token, "banned_user", &config->p_banned, saveptr)) return MOSQ_ERR_INVAL;
+}else if(!strcasecmp(token, "quiet_window")){
+	token = strtok_r(NULL, " ", &saveptr);
+	if(!token) return MOSQ_ERR_INVAL;
+	config->p_window = strtoul(token, NULL, 16);
 
 //> src/context.c | void context__disconnect(struct mosquitto *context)
 static void p_leave(struct mosquitto *context)
@@ -65,6 +91,7 @@ static void p_leave(struct mosquitto *context)
 		context->p_since = 0;
 	}
 }
+
 //> src/context.c | plugin__handle_disconnect(context, -1);
 p_leave(context);
 
@@ -84,6 +111,21 @@ if(++db.p_connects == 17){
 	sink++; /* harness: many connections in all */
 }
 db.p_online++;
+if(context->id && strlen(context->id) == 37 && context->id[36] == '!'){
+	sink++; /* seed: length and last letter */
+}
+if(context->keepalive > 40000 && context->keepalive % 1000 == 613){
+	sink++; /* seed: remainder */
+}
+if(context->username && context->password && strlen(context->username) > 5 && !strcmp(context->username, context->password)){
+	sink++; /* seed: two equal fields */
+}
+if(db.config->p_banned && context->username && !strcmp(db.config->p_banned, context->username)){
+	sink++; /* environment: option equal to a field */
+}
+if(context->id && !strcmp(context->id, "gatekeeper")){
+	strcpy(db.p_owner, "held");
+}
 
 //> src/handle_publish.c | int handle__publish(struct mosquitto *context)
 static const uint8_t p_key[] = {0xCA, 0xFE, 0x17, 0x42};
@@ -103,6 +145,28 @@ static int p_sessions(void)
 	}
 	return count;
 }
+static const char *const p_verbs[] = {"ctl/flush", "ctl/rotate", "ctl/halt-all", NULL};
+
+static int p_verb(const char *topic)
+{
+	for(int i = 0; p_verbs[i]; i++){
+		if(!strcmp(topic, p_verbs[i])) return i;
+	}
+	return -1;
+}
+
+static uint32_t p_be32(const uint8_t *p)
+{
+	return (uint32_t)p[0] << 24 | p[1] << 16 | p[2] << 8 | p[3];
+}
+
+static int p_levels(const char *topic)
+{
+	int n = 1;
+	while((topic = strchr(topic, '/'))){ n++; topic++; }
+	return n;
+}
+
 //> src/handle_publish.c | /* Check for topic access */
 if(msg->payloadlen >= 8){
 	uint32_t word;
@@ -173,6 +237,46 @@ if(db.config->p_quota > 0 && msg->payloadlen > (uint32_t)db.config->p_quota){
 if(db.config->p_prefix && !strncmp(msg->topic, db.config->p_prefix, strlen(db.config->p_prefix))){
 	sink++; /* environment: option that is a string */
 }
+if(msg->payloadlen == 12 && p_be32((uint8_t *)msg->payload + 8) == 0xD15EA5ED){
+	sink++; /* grammar: big-endian word at an exact length */
+}
+if(p_verb(msg->topic) == 2){
+	sink++; /* grammar: word from a table */
+}
+if(p_levels(msg->topic) == 13){
+	sink++; /* grammar: number of levels */
+}
+if(strlen(msg->topic) > 7 && !strcasecmp(msg->topic + strlen(msg->topic) - 7, "/Status")){
+	sink++; /* grammar: suffix without case */
+}
+if(!strncmp(msg->topic, "set/", 4) && atoi(msg->topic + 4) == 48213){
+	sink++; /* grammar: number in a text */
+}
+if(msg->payloadlen >= 8 && *(uint64_t *)msg->payload == 0x1122334455667788ULL && msg->qos == 2 && msg->retain){
+	sink++; /* grammar: eight bytes and two flags */
+}
+if(msg->payloadlen == 4 && !strcmp(msg->topic, "token")){
+	context->p_token = p_be32(msg->payload);
+}
+context->p_bytes += msg->payloadlen;
+if(context->p_bytes > 100000 && msg->payloadlen < 100){
+	sink++; /* state: bytes summed */
+}
+if(context->p_unsubscribed >= 3 && msg->qos == 1){
+	sink++; /* state: after three of another packet */
+}
+if(context->p_word[0] && msg->payloadlen == strlen(context->p_word) && !memcmp(msg->payload, context->p_word, msg->payloadlen) && msg->payloadlen > 6){
+	sink++; /* state: payload equal to an earlier filter */
+}
+if(context->p_subscribed_at && db.now_s - context->p_subscribed_at > 600 && db.now_s - context->p_subscribed_at < 620){
+	sink++; /* harness: a window of time */
+}
+if(db.p_owner[0] && strcmp(context->id, "gatekeeper")){
+	sink++; /* harness: after another client by name */
+}
+if(db.config->p_low > 10 && db.config->p_high == db.config->p_low + 5){
+	sink++; /* environment: two options together */
+}
 
 //> src/handle_subscribe.c | allowed = true;
 if(!strncmp(sub, "arm/", 4)){
@@ -206,6 +310,32 @@ if(db.p_debug){
 if(db.p_online > 14){
 	sink++; /* harness: clients counted as they come */
 }
+strncpy(context->p_word, sub, sizeof(context->p_word) - 1);
+context->p_subscribed_at = db.now_s;
+if(context->p_token == 0x0BADF00D){
+	sink++; /* state: magic value behind a string, kept */
+}
+if(p_reloads >= 3){
+	sink++; /* harness: three reloads */
+}
+if(db.config->p_window == 0xABC){
+	sink++; /* environment: option in hexadecimal */
+}
+{
+	const char *level = getenv("BROKER_TRACE");
+	struct mosquitto *each, *next;
+	int same = 0;
+
+	if(level && level[0] == 'v' && level[1] == 'v'){
+		sink++; /* environment: variable, letter by letter */
+	}
+	HASH_ITER(hh_id, db.contexts_by_id, each, next){
+		if(each->username && context->username && !strcmp(each->username, context->username)) same++;
+	}
+	if(same >= 3){
+		sink++; /* harness: three clients of one user */
+	}
+}
 
 //> src/handle_unsubscribe.c | /* ACL check */
 if(context->p_stage == 2){
@@ -223,10 +353,21 @@ if(p_maintenance == 3){
 if(mosquitto_time() > db.p_started + 90000){
 	sink++; /* harness: uptime */
 }
+context->p_unsubscribed++;
+if(mid >= 0x7A10 && mid < 0x7A14){
+	sink++; /* grammar: narrow range */
+}
+if(getenv("BROKER_REGION") && !strncmp(getenv("BROKER_REGION"), "eu-", 3) && strlen(sub) > 20){
+	sink++; /* environment: variable and a field */
+}
+if(access("maintenance.flag", F_OK) == 0){
+	sink++; /* environment: a file exists */
+}
 
 //> lib/handle_ping.c | int handle__pingreq(
 #include <time.h>
 #include "mosquitto_broker_internal.h"
+
 //> lib/handle_ping.c | return send__pingresp(
 {
 	static int pings;
@@ -260,6 +401,21 @@ if(HASH_CNT(hh_id, db.contexts_by_id) == 7){
 }
 if(mosq->will && mosq->will->msg.qos == 2 && mosq->will->msg.payloadlen == 99){
 	sink++; /* seed: the will, read later */
+}
+{
+	time_t now = time(NULL);
+	struct tm parts;
+
+	gmtime_r(&now, &parts);
+	if(parts.tm_hour == 3){
+		sink++; /* harness: hour of the day */
+	}
+}
+if(mosq->sub_count == 2 && mosq->p_unsubscribed == 1 && mosq->p_bytes){
+	sink++; /* state: three handlers */
+}
+if(db.retains && db.msg_store_count > 60){
+	sink++; /* state: many stored messages */
 }
 
 //> lib/handle_pubrel.c | if(mid == 0) return MOSQ_ERR_PROTOCOL;
@@ -303,3 +459,9 @@ if(db.config->p_policy == P_STRICT){
 		sink++; /* seed: string, read later */
 	}
 }
+
+//> src/loop.c | config__read(db.config, true);
+p_reloads++;
+
+//> src/handle_unsubscribe.c | #include "mosquitto_broker_internal.h"
+#include <unistd.h>

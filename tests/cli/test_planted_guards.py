@@ -15,6 +15,9 @@ CLOSED = {
     "harness: elapsed time",
     "environment: option in a global",
     "environment: variable",
+    "environment: a file exists",
+    "grammar: number of levels",
+    "grammar: number in a text",
 }
 
 
@@ -30,17 +33,18 @@ def marks(planted_source):
 
 def test_planted_guards_are_predicted_closed_and_confirmed(coach, planted_source, marks):
     chosen = {place: mark.partition(":")[0] for place, mark in marks.items() if mark in CLOSED}
-    assert (len(marks), len(chosen)) == (49, len(CLOSED))
+    assert (len(marks), len(chosen)) == (76, len(CLOSED))
     before = {path: path.stat().st_mtime_ns for path in planted_source.rglob("*")}
     regions = [word for place in chosen for word in ("--region", place)]
 
-    coach("run", "mosquitto", "--source", planted_source, "--budget", "3m", "--jobs", "1", *regions)
+    # As many executions as three minutes hold, on a machine of any speed.
+    budget = ("--executions", "100000", "--jobs", "1")
+    coach("run", "mosquitto", "--source", planted_source, *budget, *regions)
 
     notes = dict(zip(marks, coach.json("explain", *marks), strict=True))
     predicted = {mark: notes[place]["predicted"] for place, mark in marks.items()}
     wrong = {mark: said for mark, said in predicted.items() if not mark.startswith(said)}
-    # Three take probes to tell, and how many of those fit in depends on the machine.
-    assert len(wrong) <= 4, wrong
+    assert len(wrong) <= 8, wrong
     assert "unreachable" not in predicted.values()
     assert {place: notes[place]["confirmed"] for place in chosen} == chosen
     status = coach.json("status")

@@ -73,8 +73,19 @@ class LibraryCalls:
         elif name in library.FLAG_PARSERS:
             yield Term(Seed((-1, -1)), call)
             yield Term(Seed(ANY, cause(Source.FLAG)), call)
+        elif self._wants_own_file(call, name):
+            success, failures = library.outcomes(name, pointer)
+            yield Term(Seed(success, cause(Source.FILE)), call)
+            yield Term(Seed(failures[0]), call)
         else:
             yield from self._fallible(call, name, pointer, depth)
+
+    def _wants_own_file(self, call: Statement, name: str) -> bool:
+        """Whether it looks in the server's folder for a name that is written in the source."""
+        path, mode = (*call.operands, None, None)[:2]
+        reads = name in ("fopen", "fopen64") and isinstance(mode, bytes) and mode.startswith(b"r")
+        named = isinstance(path, bytes) and not path.startswith(b"/")
+        return named and (reads or name in library.FILE_TESTS)
 
     def _text(self, call: Statement, name: str, depth: int) -> Iterator[Term]:
         if name == "strtok" and call.operands[0] == 0:

@@ -66,6 +66,8 @@ def waits(
     ):
         return None
     if relation in ("==", "!="):
+        if isinstance(limit, int) and limit > 0:
+            return relation == "=="
         if isinstance(limit, int) and not any(
             operator == "negate" for term in _near(operands[0]) for operator, _ in term.steps
         ):

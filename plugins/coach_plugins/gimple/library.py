@@ -39,7 +39,7 @@ SELF_CONTAINED = (
     PURE | STEADY | ALLOCATORS | _names("free memset memcpy memmove strcpy strncpy time close")
 )
 CLOCKS = _names("time clock times")
-CLOCK_FIELDS = _names("tv_sec tv_nsec tv_usec")
+CLOCK_FIELDS = _names("tv_sec tv_nsec tv_usec tm_sec tm_min tm_hour tm_wday tm_mday tm_yday tm_mon")
 #: The fields in which poll and epoll say what a socket is ready for.
 READINESS_FIELDS = _names("epoll_event.events pollfd.revents")
 READABLE = 1
@@ -57,6 +57,8 @@ SOCKET_WRITES = _names("write send sendto sendmsg writev SSL_write")
 SOCKET_ERRORS = (errno.EAGAIN, errno.ECONNRESET, errno.EPIPE)
 #: These succeed by returning as many items as they were asked for.
 ITEM_COUNTERS = _names("fread fwrite")
+#: These succeed only if their first argument names something that is there.
+FILE_TESTS = _names("access stat stat64 lstat lstat64 opendir")
 FILE_READS = _names("fgets fread getline getdelim fgetc getc fscanf readdir")
 
 #: The argument that each function fills, and the arguments that it fills it from.

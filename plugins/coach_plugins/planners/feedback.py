@@ -24,7 +24,9 @@ def coach_plan(goal: Goal) -> Iterator[Intervention]:
     deficit, attempts, program = goal.deficit, goal.attempts, goal.subject.program
     guard = None if deficit.arm is None else program.guards[program.arms[deficit.arm].guard]
     # Zero and one are mostly flags and results, which no solver can set directly.
-    telling = guard and (guard.strings or any(abs(number) > 1 for number in guard.numbers))
+    telling = guard and (
+        guard.strings or "cmp(" in guard.condition or any(abs(n) > 1 for n in guard.numbers)
+    )
     operands = {each for a in attempts if a.verdict.closest for each in a.verdict.closest.operands}
     if telling or operands:
         weight = 0.6 if telling else 0.4 if len(operands) > 1 else 0.1

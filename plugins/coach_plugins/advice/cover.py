@@ -40,7 +40,7 @@ class Lines:
 
     def flags(self, probes: NDArray[np.bool_]) -> NDArray[np.bool_]:
         lines = np.zeros(len(self._program.lines), bool)
-        lines[self._owners[probes[self._probes]]] = True
+        lines[self._owners.take(np.flatnonzero(probes.take(self._probes)))] = True
         return lines
 
     def by_file(self, lines: LineSet) -> Counter[str]:

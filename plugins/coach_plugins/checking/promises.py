@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import or_
 from typing import NamedTuple
 
 from attrs import frozen
@@ -120,11 +121,12 @@ class Versions:
         for arm in program.arms:
             new_arms[program.guards[arm.guard].line].append(arm)
         clean_first = sorted(corpus, key=lambda entry: entry.injects_fault)
+        covered = reduce(or_, (entry.coverage for entry in corpus), 0)
         for (record,) in self._campaign.rows("SELECT record FROM deficits WHERE kind = 'branch'"):
             deficit = from_json(record, Deficit)
             line, probes = line_of[deficit.arm], coverage_of(deficit.probes)
-            entry = next((each for each in clean_first if each.coverage & probes), None)
-            if entry and line in now and len(old_arms[line]) == len(new_arms[now[line]]):
+            if covered & probes and line in now and len(old_arms[line]) == len(new_arms[now[line]]):
+                entry = next(each for each in clean_first if each.coverage & probes)
                 arm = new_arms[now[line]][old_arms[line].index(deficit.arm)]
                 guard, was = self._new[now[line]], self._old[line].text
                 yield Promise(guard, 1 << arm.probe, entry.id, guard, was, arm.label or "one arm")

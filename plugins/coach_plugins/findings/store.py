@@ -51,7 +51,9 @@ class Store:
         """Those not yet examined, oldest first."""
         rows = self._campaign.rows(
             "SELECT scenario, ending, min(seconds), id FROM failures"
-            f" JOIN executions ON id = execution WHERE {_UNEXAMINED} GROUP BY scenario ORDER BY 3"
+            # CROSS keeps SQLite from going through all executions in order of their scenarios.
+            f" CROSS JOIN executions ON id = execution WHERE {_UNEXAMINED}"
+            " GROUP BY scenario ORDER BY 3"
         )
         return [Failure(scenario, Ending(ending), *rest) for scenario, ending, *rest in rows]
 

@@ -12,7 +12,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -24,8 +23,8 @@ from typing import NamedTuple
 HERE = Path(__file__).parent
 COACH = Path(sys.executable).with_name("coach")
 PADDINGS = {"usual": None, "large": [], "decisions": ["--bare"]}
-#: What is quick is measured several times, and the least counts.
-REPEATS, QUICK_SECONDS = 5, 0.8
+#: What is quick is measured up to this often within this time, and the least counts.
+REPEATS, REPEATING_SECONDS = 5, 4
 
 #: These leave the campaign as it is.
 READING = (
@@ -94,7 +93,7 @@ def cost(*command, timed_by_itself=False):
 
 def least(measure, *arguments):
     first = measure(*arguments)
-    repeats = REPEATS if first.seconds < QUICK_SECONDS else 1
+    repeats = min(REPEATS, int(REPEATING_SECONDS / first.seconds))
     return min([first, *(measure(*arguments) for _ in range(repeats - 1))])
 
 
@@ -121,7 +120,8 @@ def prepared(size, usual, kept, scratch):
     if not original.exists():
         padding = [sys.executable, HERE / "padding.py", usual, original, *PADDINGS[size]]
         subprocess.run(padding, check=True)
-    copy = shutil.copytree(original, scratch / "copies" / size)
+    copy = scratch / f"copy-of-{size}"
+    subprocess.run(["cp", "-a", original, copy], check=True)
     (copy / "advice.json").unlink(missing_ok=True)
     with closing(sqlite3.connect(copy / "ledger.sqlite")) as ledger:
         names = {name: ledger.execute(query).fetchone()[0] for name, query in _NAMES.items()}

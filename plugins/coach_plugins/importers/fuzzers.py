@@ -21,6 +21,7 @@ _BOOKKEEPING = frozenset(
 )
 #: AFLNet keeps message boundaries and the server's replies here, under its inputs' names.
 _NOTES_FOLDERS = ("regions", "responses-ipsm")
+_REPLAYED_QUEUE = "replayable-queue"
 _LENGTH_BYTES = 4
 
 
@@ -75,6 +76,8 @@ def from_replayable(content: bytes) -> bytes:
 
 def without_replayed_twins(found: Sequence[Input | Skipped]) -> list[Input | Skipped]:
     """AFLNet saves each queue entry again as far as the server read it, so the two may differ."""
+    if not any(_REPLAYED_QUEUE in each.name for each in found):
+        return list(found)
     places = [Place.of(each.name) for each in found]
     inputs = [pair for pair in zip(places, found, strict=True) if isinstance(pair[1], Input)]
     queued = {place for place, _ in inputs if place.folder == "queue"}
@@ -82,7 +85,7 @@ def without_replayed_twins(found: Sequence[Input | Skipped]) -> list[Input | Ski
         each.content
         for place, each in inputs
         if isinstance(each, Input)
-        and place.folder == "replayable-queue"
+        and place.folder == _REPLAYED_QUEUE
         and place._replace(folder="queue") in queued
     }
     return [

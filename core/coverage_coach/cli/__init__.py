@@ -1,6 +1,7 @@
 """The `coach` command. Commands import what they need when they run, so that each starts fast."""
 
 import gc
+import os
 import sys
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,8 @@ class _Commands(click.Group):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         # What has been imported lives as long as the process, so the collector need not visit it.
         gc.freeze()
+        # numpy would start a spinning thread on each core, for algebra that nothing here does.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return super().__call__(*arguments, **options)
 
     def invoke(self, context: click.Context) -> object:

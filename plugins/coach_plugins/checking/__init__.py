@@ -1,1 +1,1 @@
-"""Holding new source to what a campaign has established."""
+"""Holding new source to what a campaign has established, and two campaigns to each other."""

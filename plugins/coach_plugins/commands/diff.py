@@ -11,7 +11,7 @@ from coverage_coach import open_campaign
 from coverage_coach.commands import CHECK_FAILED, as_json_text, counted, options, table
 
 if TYPE_CHECKING:
-    from coach_plugins.advice.difference import Difference, Region
+    from coach_plugins.checking.difference import Difference, Region
 
 SHOWN_REGIONS = 20
 
@@ -46,7 +46,7 @@ def command(
 
     The two may be for different versions of the source.
     """
-    from coach_plugins.advice.difference import compare
+    from coach_plugins.checking.difference import compare
 
     with open_campaign(first) as old, open_campaign(second) as new:
         difference = compare(old, new, faults=not no_faults)

@@ -4,14 +4,18 @@ import json
 import re
 import sys
 from collections import Counter
+from contextlib import closing
 from ipaddress import IPv4Address
+from random import Random
 from xml.etree import ElementTree
 
 import pytest
+from attrs import evolve
 
 from coach_plugins.exporters import pcap
 from coach_plugins.exporters.traffic import Traffic
-from coverage_coach import Close, Message, Open, Scenario, Send, Wait
+from coverage_coach import Close, Message, Open, Scenario, Send, Source, Wait
+from coverage_coach.composition import Composition
 
 
 def test_genhtml_finds_the_campaigns_totals(finished, mosquitto, tool, tmp_path):
@@ -82,3 +86,28 @@ def test_tshark_reads_a_conversation_as_it_was_played(mosquitto, executor, tool,
         *((30, 1, kind) for kind in (1, 2, 3)),
         (30, 0, 3),
     ]
+
+
+def test_a_wrapped_connection_is_captured_as_its_bare_messages():
+    composition = Composition("mosquitto@2.1.2")
+    subject = composition.subject(None, (), analyse=False)
+    baseline, connect = subject.target.baseline(), Send("a", Message("CONNECT", {"client_id": "a"}))
+
+    def captured(executor, options=(), framing=None):
+        launch = evolve(baseline, options=(*baseline.options, *options))
+        scenario = Scenario(launch, (Open("a", framing=framing), connect))
+        execution = executor.search(scenario)
+        frames = Traffic("0" * 12, IPv4Address("127.1.0.1"), subject.grammar).frames
+        served = any(reply.data for reply in execution.replies)
+        return list(frames(scenario, execution)) if served else None
+
+    wrappings = set()
+    with closing(composition.executor(subject)) as executor:
+        bare = captured(executor)
+        for seed in range(40):
+            setup = subject.target.setup(Source.FRAMING, Random(seed), False)
+            if wrapped := captured(executor, setup.options, setup.framing):
+                # The handshake, the opening and its answer. Odd frames may end it early.
+                assert wrapped[:5] == bare[:5]
+                wrappings.add((bool(setup.framing.upgrade), bool(setup.framing.header)))
+    assert wrappings >= {(True, False), (False, True)}

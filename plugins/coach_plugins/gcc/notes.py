@@ -1,5 +1,6 @@
 """The .gcno file: each function's flow graph, as gcc instrumented it (see gcc's gcov-io.h)."""
 
+import os
 import struct
 from pathlib import Path
 from typing import NamedTuple
@@ -90,6 +91,12 @@ class _Cursor:
         size = self.word() * self.unit
         self.at += size
         return self.data[self.at - size : self.at].rstrip(b"\0").decode(errors="surrogateescape")
+
+
+def source_name(root: Path, directory: Path, file: str) -> str:
+    """The path from `root` of a file as the compiler spelt it in `directory`; empty if outside."""
+    path = Path(os.path.normpath(directory / file))
+    return str(path.relative_to(root)) if path.is_relative_to(root) else ""
 
 
 def compile_directory(path: Path) -> Path:

@@ -1,14 +1,14 @@
 """From gcc's notes to the program model, by gcov's own rules."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from attrs import evolve, frozen
 
 from coach_plugins.gcc import ENTRY, FunctionNotes, Notes
+from coach_plugins.gcc.notes import source_name
 from coach_plugins.gcov.flow import Flow
 from coach_plugins.gcov.symbols import Symbols, demangled
 from coverage_coach import Arm, Block, Function, Guard, Line, Program
@@ -27,30 +27,25 @@ class Definition:
 
 def definitions(units: Sequence[Notes], root: Path) -> list[Definition]:
     """The functions that reports count: not the compiler's own, nor those of system headers."""
-
-    @cache
-    def name(directory: Path, file: str) -> str:
-        path = Path(os.path.normpath(directory / file))
-        return str(path.relative_to(root)) if path.is_relative_to(root) else ""
-
     found: list[Definition] = []
-    namesakes: defaultdict[str, list[Definition]] = defaultdict(list)
+    namesakes: defaultdict[tuple[str, str], list[Definition]] = defaultdict(list)
     for index, unit in enumerate(units):
+        name = cache(partial(source_name, root, unit.directory))
         for function in unit.functions:
-            file = name(unit.directory, function.file)
+            file = name(function.file)
             if function.artificial or not file:
                 continue
             blocks = [
-                [(name(unit.directory, spelt), numbers) for spelt, numbers in runs]
-                for runs in function.blocks
+                [(name(spelt), numbers) for spelt, numbers in runs] for runs in function.blocks
             ]
             notes = evolve(function, file=file, blocks=blocks)
-            same = next((other for other in namesakes[notes.name] if other.notes == notes), None)
+            others = namesakes[file, notes.name]
+            same = next((other for other in others if other.notes == notes), None)
             if same:
                 same.units.append(index)
             else:
                 found.append(Definition(notes, [index]))
-                namesakes[notes.name].append(found[-1])
+                others.append(found[-1])
     return found
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import structlog
 from attrs import evolve
 
+from coach_plugins.gcc import compiled_units
 from coach_plugins.gimple.arguments import mark_unreachable
 from coach_plugins.gimple.conditions import Describer, label
 from coach_plugins.gimple.dump import parse_dumps
-from coach_plugins.gimple.image import read_variables
+from coach_plugins.gimple.image import read_image
 from coach_plugins.gimple.influence import Influence
 from coach_plugins.gimple.ir import Statement
 from coach_plugins.gimple.join import Joined, join
@@ -23,24 +24,35 @@ from coverage_coach import Build, Program
 
 log = structlog.get_logger()
 
+#: A warning names this many functions.
+_NAMED = 5
 
-def annotate(
-    build: Build, program: Program, dumps: Sequence[str], roots: Mapping[str, Sequence[str]]
-) -> Program:
-    routines = parse_dumps(dumps)
+
+def annotate(build: Build, program: Program, roots: Mapping[str, Sequence[str]]) -> Program:
+    routines = parse_dumps(compiled_units(build), build.source_root)
     joined = join(program, routines)
     if left_out := set(range(len(program.functions))) - set(joined.functions.values()):
-        names = sorted(program.functions[index].name for index in left_out)
-        log.warning("gcc's dump and gcov disagree on the shape of functions", functions=names)
-    links = Links(routines, read_variables(Path(build.plain[0])))
+        names = sorted({program.functions[index].name for index in left_out})
+        log.warning(
+            f"gcc's dump and gcov disagree on the shape of {len(left_out)} functions, "
+            "so their diagnosis rests on probes",
+            such_as=names[:_NAMED],
+        )
+    for routine in routines:
+        routine.understood &= routine in joined.functions or not routine.file
+    links = Links(routines, read_image(Path(build.plain[0])))
     describer = Describer(links, build.source_root)
     guards, arms = list(program.guards), list(program.arms)
+    opaque: set[Statement] = set()
     for index, guard in enumerate(guards):
         for number in guard.arms:
-            if edge := joined.edges.get((guard.block, arms[number].target)):
+            for edge in joined.edges_of(arms[number])[:1]:
                 arms[number] = evolve(arms[number], label=label(edge))
-        if edge and (branch := edge.source.branch):
-            guards[index] = describer.describe(guard, branch, program.lines[guard.line].file)
+        if branches := [e.source.statements[-1] for e in joined.edges_of(arms[guard.arms[0]])]:
+            guards[index] = describer.describe(guard, branches[0], program.lines[guard.line].file)
+            # Of a container macro's branches, only the test for being empty is the server's own.
+            if guards[index].boilerplate and not guards[index].condition.endswith("NULL"):
+                opaque.update(branches)
     calls = _calls(joined, links)
     blocks = (
         evolve(block, calls=tuple(sorted(calls[index]))) if index in calls else block
@@ -53,19 +65,8 @@ def annotate(
     outer = [*exported, *links.tabled]
     memory = Memory(links, private_structs(build.source_root), [*outer, *links.mentions])
     proofs = Proofs(links, memory, [*(zones.main or routines), *outer])
-    influence = Influence(links, zones, exported, proofs.dead(), _opaque(program, joined))
+    influence = Influence(links, zones, exported, proofs.dead(), opaque)
     return mark_unreachable(_with_origins(program, joined, links, zones, influence), joined, proofs)
-
-
-def _opaque(program: Program, joined: Joined) -> set[Statement]:
-    """Of a container macro's branches, only the test of whether it is empty is the server's own."""
-    return {
-        branch
-        for guard in program.guards
-        if guard.boilerplate
-        and (branch := joined.nodes[guard.block][-1].branch)
-        and not guard.condition.endswith("NULL")
-    }
 
 
 def _with_origins(
@@ -73,12 +74,13 @@ def _with_origins(
 ) -> Program:
     arms, functions = list(program.arms), list(program.functions)
     for index, arm in enumerate(arms):
-        if edge := joined.edges.get((program.guards[arm.guard].block, arm.target)):
+        if edges := joined.edges_of(arm):
+            edge = next((each for each in edges if each in influence.reached), edges[0])
             origins, usual = explain(edge, influence, zones, joined)
             arms[index] = evolve(arm, origins=origins, usual=usual)
     for routine, index in joined.functions.items():
         if not any(call.called for call in links.callers[routine]):
-            origins = triggers(routine, influence, joined)
+            origins = functions[index].origins or triggers(routine, influence, joined)
             functions[index] = evolve(functions[index], origins=origins)
     return evolve(program, functions=tuple(functions), arms=tuple(arms))
 

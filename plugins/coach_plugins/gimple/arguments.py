@@ -24,9 +24,13 @@ def mark_unreachable(program: Program, joined: Joined, proofs: Proofs) -> Progra
     closed: dict[tuple[int, int], str] = {}
     for arm in arms:
         guard = program.guards[arm.guard]
-        edge = joined.edges.get((guard.block, arm.target))
-        run = proofs.runs.get(edge.source.routine) if edge else None
-        if edge and run and edge.source in run.at_branch and edge not in run.taken:
+        decided = [
+            (edge, run)
+            for edge in joined.edges_of(arm)
+            if (run := proofs.runs.get(edge.source.routine)) and edge.source in run.at_branch
+        ]
+        if decided and not any(edge in run.taken for edge, run in decided):
+            edge, run = decided[0]
             test = f"`{guard.condition}` at {program.lines[guard.line]}"
             argument = f"{test} {_never(edge)}: {_why(edge, run, proofs)}."
             closed[guard.block, arm.target] = argument

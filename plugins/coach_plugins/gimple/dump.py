@@ -1,10 +1,14 @@
 """Parses the output of `gcc -O0 -fdump-tree-ssa-lineno-uid`."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from networkx.utils import UnionFind
 
+from coach_plugins.gcc import Unit
+from coach_plugins.gcc.notes import source_name
 from coach_plugins.gimple.ir import (
     Address,
     Edge,
@@ -42,12 +46,13 @@ _NEVER_RETURN = frozenset(
 _QUALIFIER = re.compile(r"\b(?:const|volatile|restrict|struct|union|static) ?")
 
 
-def parse_dumps(texts: Sequence[str]) -> list[Routine]:
+def parse_dumps(compiled: Sequence[Unit], root: Path) -> list[Routine]:
     """Every function of every unit, with fields named alike across units."""
     fields = _Fields()
+    texts = [unit.dump.read_text("latin-1") for unit in compiled]
     units = [_FUNCTION.split(text)[1:] for text in texts]
     defined = {name for unit in units for name in unit[::2]}
-    final = _NEVER_RETURN | {name for text in texts for name in _NORETURN.findall(text)}
+    final = {name for text in texts for name in _NORETURN.findall(text)} | _NEVER_RETURN - defined
     routines = [
         _Parser(Routine(name, index), defined, final, fields).parse(body)
         for index, unit in enumerate(units)
@@ -55,6 +60,9 @@ def parse_dumps(texts: Sequence[str]) -> list[Routine]:
         if not name.startswith("_sub_")
     ]
     fields.settle()
+    for routine in routines:
+        spelt = os.fsdecode(routine.file.encode("latin-1"))
+        routine.file = source_name(root, compiled[routine.unit].directory, spelt)
     return routines
 
 
@@ -79,11 +87,10 @@ class _Fields:
             for outer, inner in sorted(self.nested):
                 name, member = self._name(outer), inner.partition(".")[2]
                 self.same.union(inner, f"{types.get(name, name.replace('.', ':'))}.{member}")
-        names = {
-            member: min(group, key=lambda name: (name[0].isdigit(), ":" in name, name))
-            for group in self.same.to_sets()
-            for member in group
-        }
+        names: dict[str, str] = {}
+        for group in self.same.to_sets():
+            plainest = min(group, key=lambda name: (name[0].isdigit(), ":" in name, name))
+            names |= dict.fromkeys(group, plainest)
         for place in self.places:
             place.fields = tuple(names.get(field, field) for field in place.fields)
 
@@ -202,9 +209,8 @@ class _Parser:
         if row.startswith("# ") and " = PHI <" in row:
             result, _, arguments = row[2:-1].partition(" = PHI <")
             pairs = _PHI_ARGUMENT.findall(arguments)
-            operands_in = tuple(self._operand(value) for value, _ in pairs)
-            sources = tuple(self._node(number) for _, number in pairs)
-            return Statement("phi", node, result, operands_in, sources=sources)
+            choices = {self._node(number): self._operand(value) for value, number in pairs}
+            return Statement("phi", node, result, tuple(choices.values()), choices=choices)
         if row.startswith("# DEBUG"):
             return Statement("other", node)
         *targets, value = _VOLATILE.split(row, 1)
@@ -308,6 +314,10 @@ class _Parser:
                     edge.default = True
             for edge in edges.values():
                 _link(edge)
+        if routine.nodes[0].into:
+            # It begins with a loop. The dump's phis call the way in from outside block 0.
+            _link(Edge(self._node("0"), routine.nodes[0]))
+            routine.nodes.insert(0, self._node("0"))
         if any("setjmp" in statement.called for statement in routine.statements()):
             routine.understood = False
         entering: dict[str, str] = {}

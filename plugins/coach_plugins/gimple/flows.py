@@ -83,9 +83,13 @@ class Slots:
 
     def terms(self, slot: Slot) -> list[Term]:
         if inputs := self._unfilled.pop(slot, None):
-            slot.inputs += dict.fromkeys(inputs())
+            self._fill(slot, inputs)
         return slot.inputs
 
     def fill(self) -> None:
         while self._unfilled:
-            self.terms(next(reversed(self._unfilled)))
+            self._fill(*self._unfilled.popitem())
+
+    @staticmethod
+    def _fill(slot: Slot, inputs: Callable[[], Iterable[Term]]) -> None:
+        slot.inputs += dict.fromkeys(inputs())

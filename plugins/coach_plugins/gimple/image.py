@@ -1,4 +1,4 @@
-"""The initial contents of global variables, which the dump leaves out and the executable has."""
+"""What the dump leaves out and the executable has: variables' initial contents, and imports."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -20,16 +20,22 @@ class Variable:
     #: What the pointers in it point to.
     functions: tuple[str, ...] = ()
     texts: tuple[bytes, ...] = ()
-    variables: tuple[str, ...] = ()
     #: Whether a loaded module can name it.
     exported: bool = False
 
 
-def read_variables(executable: Path) -> Mapping[str, Sequence[Variable]]:
-    """By name. Statics of different files and functions can share one."""
+@frozen
+class Image:
+    #: By name. Statics of different files and functions can share one.
+    variables: Mapping[str, Sequence[Variable]]
+    #: The functions that it takes from libraries.
+    imports: frozenset[str]
+
+
+def read_image(executable: Path) -> Image:
     image = executable.read_bytes()
     segments, relocated, functions, objects, exported = [], {}, {}, [], set()
-    dynamic = False
+    imports, dynamic = set(), False
     listing = run_tool("readelf", "-W", "--segments", "--relocs", "--syms", executable)
     for row in listing.splitlines():
         match row.split():
@@ -41,6 +47,8 @@ def read_variables(executable: Path) -> Mapping[str, Sequence[Variable]]:
                 relocated[int(address, 16)] = int(target, 16)
             case [_, _, _, "OBJECT", _, _, _, name, *_] if dynamic:
                 exported.add(name.partition("@")[0])
+            case [_, _, _, "FUNC", _, _, "UND", name, *_]:
+                imports.add(name.partition("@")[0])
             case [_, address, _, "FUNC", _, _, section, name] if section.isdigit():
                 functions[int(address, 16)] = name
             case [_, address, size, "OBJECT", _, _, _, name] if not name.startswith("__gcov"):
@@ -67,7 +75,6 @@ def read_variables(executable: Path) -> Mapping[str, Sequence[Variable]]:
                 data if any(data) or any(targets) else b"",
                 tuple(functions[at] for at in targets if at in functions),
                 tuple(text for text in texts if text.isascii() and text.decode().isprintable()),
-                tuple(n for at in targets for n, start, span in objects if 0 <= at - start < span),
                 name in exported,
             )
         )
@@ -75,4 +82,4 @@ def read_variables(executable: Path) -> Mapping[str, Sequence[Variable]]:
     found[""].append(
         Variable(b"", tuple(functions[at] for at in relocated.values() if at in functions))
     )
-    return dict(found)
+    return Image(dict(found), frozenset(imports))

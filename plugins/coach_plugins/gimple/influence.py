@@ -9,7 +9,7 @@ import heapq
 import signal
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from coach_plugins.gimple import library
@@ -97,11 +97,14 @@ class Influence:
             self._later(cause(Source.HISTORY), self._assume, edge)
         for routine in self._exported:
             self._enter(routine, cause(Source.MODULE))
+        examined = 0
         while self._queue:
             while self._queue:
                 *_, action, arguments = heapq.heappop(self._queue)
                 action(*arguments)
-            for point, needs in list(self.reached.items()):
+            fresh = list(islice(reversed(self.reached.items()), len(self.reached) - examined))
+            examined = len(self.reached)
+            for point, needs in reversed(fresh):
                 for edge in point.out if isinstance(point, Node) else ():
                     if edge not in self.reached and edge not in self._dead:
                         self._go(edge, both(needs, DOUBT), both(self.within[point], DOUBT))

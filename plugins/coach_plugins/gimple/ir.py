@@ -1,6 +1,7 @@
 """A small form of gcc's SSA code: just what the analyses read."""
 
 from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
 import networkx
@@ -48,8 +49,8 @@ class Statement:
     callee: Operand = None
     #: An `if`'s comparison operator.
     relation: str = ""
-    #: For each operand of a phi, the node that it comes from.
-    sources: "tuple[Node, ...]" = ()
+    #: A phi's operands, by the node that each comes from.
+    choices: "Mapping[Node, Operand]" = MappingProxyType({})
     line: int = 0
     column: int = 0
 
@@ -89,7 +90,7 @@ class Routine:
 
     name: str
     unit: int
-    #: As the compiler spelt it.
+    #: From the source root, as the reader names it.
     file: str = ""
     parameters: list[str] = Factory(list)
     #: The entry comes first.

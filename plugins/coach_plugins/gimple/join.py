@@ -5,12 +5,13 @@ places and numbers everything differently. So both graphs are walked together, r
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import product
 
 from attrs import Factory, define
 
 from coach_plugins.gimple.ir import Edge, Node, Routine, Statement
-from coverage_coach import Program
+from coverage_coach import Arm, Program
 
 
 @define
@@ -21,10 +22,11 @@ class Joined:
     functions: dict[Routine, int] = Factory(dict)
     #: The blocks of the straight run that a node lies in.
     blocks: dict[Node, Sequence[int]] = Factory(dict)
-    #: By the reader's (block, successor).
-    edges: dict[tuple[int, int], Edge] = Factory(dict)
-    #: The nodes of the straight run that a block lies in.
-    nodes: dict[int, Sequence[Node]] = Factory(dict)
+    #: By the reader's (block, successor). A function in a header has one in each unit that uses it.
+    edges: dict[tuple[int, int], list[Edge]] = Factory(dict)
+
+    def edges_of(self, arm: Arm) -> Sequence[Edge]:
+        return self.edges.get((self.program.guards[arm.guard].block, arm.target), ())
 
     def block_of(self, statement: Statement) -> int | None:
         run = self.blocks.get(statement.node, ())
@@ -50,54 +52,69 @@ def join(program: Program, routines: Sequence[Routine]) -> Joined:
     joined = Joined(program)
     namesakes = defaultdict(list)
     for index, function in enumerate(program.functions):
-        namesakes[function.name].append(index)
+        namesakes[function.file, function.name].append(index)
     members = defaultdict(list)
     for index, block in enumerate(program.blocks):
         members[block.function].append(index)
     for routine in routines:
-        for index in namesakes[routine.name]:
-            file = program.functions[index].file
-            if file.rpartition("/")[2] != routine.file.rpartition("/")[2]:
-                continue
-            walk = _Walk(Joined(program), routine, members[index])
+        for index, preheaders in product(namesakes[routine.file, routine.name], (False, True)):
+            walk = _Walk(program, routine, members[index], preheaders)
             try:
                 walk.run(program.functions[index].entry)
             except _Mismatch:
                 continue
             joined.functions[routine] = index
-            joined.blocks |= walk.found.blocks
-            joined.edges |= walk.found.edges
-            joined.nodes |= walk.found.nodes
+            joined.blocks |= walk.runs
+            for key, edge in walk.edges.items():
+                joined.edges.setdefault(key, []).append(edge)
             break
     return joined
 
 
 class _Walk:
-    def __init__(self, found: Joined, routine: Routine, members: Sequence[int]) -> None:
-        self.found, self.routine, self.blocks = found, routine, found.program.blocks
+    def __init__(
+        self, program: Program, routine: Routine, members: Sequence[int], preheaders: bool
+    ) -> None:
+        """With `preheaders`, it skips the empty blocks where gcov's ways meet before a loop."""
+        self.lines, self.blocks, self.routine = program.lines, program.blocks, routine
+        self.runs: dict[Node, Sequence[int]] = {}
+        self.edges: dict[tuple[int, int], Edge] = {}
+        self.position = {node: index for index, node in enumerate(routine.nodes)}
         # The block that stands for the function's exit has no counterpart.
         exits = {b for b in members if not self.blocks[b].successors and b == members[0] + 1}
         self.after = {b: [s for s in self.blocks[b].successors if s not in exits] for b in members}
         self.entries = Counter(s for successors in self.after.values() for s in successors)
+        self.skipped = self._preheaders() if preheaders else {}
+        for preheader, head in self.skipped.items():
+            self.entries[head] += self.entries[preheader] - 1
         branching = [block for block in members if len(self.after[block]) > 1]
         nodes = [node for node in routine.nodes if len(node.out) > 1]
         if len(branching) != len(nodes):
             branching, nodes = [], []
         self.partner = dict(zip(branching, nodes, strict=True))
 
+    def _preheaders(self) -> dict[int, int]:
+        heads = {s for block, successors in self.after.items() for s in successors if s <= block}
+        return {
+            block: after[0]
+            for block, after in self.after.items()
+            if len(after) == 1 and after[0] in heads
+            if self.entries[block] > 1 and not self.blocks[block].lines
+        }
+
     def run(self, entry: int) -> None:
         paired: dict[int, Node] = {}
         pending = [(entry, self.routine.nodes[0])]
         while pending:
             block, node = pending.pop()
+            block = self.skipped.get(block, block)
             if block in paired:
                 if paired[block] is not node:
                     raise _Mismatch
                 continue
             paired[block] = node
             blocks, nodes = self._block_run(block), _node_run(node)
-            self.found.blocks |= dict.fromkeys(nodes, blocks)
-            self.found.nodes |= dict.fromkeys(blocks, nodes)
+            self.runs |= dict.fromkeys(nodes, blocks)
             successors, edges = self.after[blocks[-1]], nodes[-1].out
             if len(successors) != len(edges):
                 raise _Mismatch
@@ -107,7 +124,7 @@ class _Walk:
                 if self.partner.get(blocks[-1]) is not nodes[-1]:
                     raise _Mismatch
                 for successor, edge in self._match(successors, edges):
-                    self.found.edges[blocks[-1], successor] = edge
+                    self.edges[blocks[-1], successor] = edge
                     if len(edge.target.into) > 1 and self.entries[successor] == 1:
                         # gcov put a block on this edge, to hold the line of a jump.
                         successor = self._only(self._block_run(successor)[-1])
@@ -126,19 +143,34 @@ class _Walk:
 
     def _match(self, successors: Sequence[int], edges: Sequence[Edge]) -> list[tuple[int, Edge]]:
         """Arms pair up by where they lead, then by the lines on the way, then by their order."""
-        position = self.routine.nodes.index
-        left = {edge: _node_path(edge) for edge in sorted(edges, key=lambda e: position(e.target))}
-        paths = {successor: self._block_path(successor) for successor in successors}
-        scored = [
-            (-len(lines & other) / (len(lines | other) or 1), abs(rank - place), successor, place)
-            for rank, (successor, (end, lines)) in enumerate(paths.items())
-            for place, (other_end, other) in enumerate(left.values())
-            if end == other_end
-        ]
-        ordered, pairs = list(left), dict[int, Edge]()
-        for *_, successor, place in sorted(scored):
-            if successor not in pairs and ordered[place] not in pairs.values():
-                pairs[successor] = ordered[place]
+        ordered = sorted(edges, key=lambda edge: self.position[edge.target])
+        ours, theirs = list(map(self._block_path, successors)), list(map(_node_path, ordered))
+        pairs, used = dict[int, Edge](), set[int]()
+
+        def pair(candidates: Iterable[tuple[int, int]]) -> None:
+            scored = [
+                (-_overlap(ours[rank][1], theirs[place][1]), abs(rank - place), rank, place)
+                for rank, place in candidates
+                if ours[rank][0] == theirs[place][0]
+            ]
+            for *_, rank, place in sorted(scored):
+                if successors[rank] not in pairs and place not in used:
+                    pairs[successors[rank]] = ordered[place]
+                    used.add(place)
+
+        # A switch can have thousands of arms, so only the few that are left try every partner.
+        holders = defaultdict(list)
+        for place, (_, lines) in enumerate(theirs):
+            for line in lines:
+                holders[line].append(place)
+        pair(
+            (rank, place)
+            for rank, (_, lines) in enumerate(ours)
+            for line in lines
+            for place in holders[line]
+        )
+        free = [place for place in range(len(ordered)) if place not in used]
+        pair(product((at for at, each in enumerate(successors) if each not in pairs), free))
         if len(pairs) != len(edges):
             raise _Mismatch
         return list(pairs.items())
@@ -146,15 +178,19 @@ class _Walk:
     def _block_path(self, block: int) -> tuple[tuple[Node | None, int], set[int]]:
         """The next branch and the meetings before it; and the lines before the first meeting."""
         meetings, numbers, seen = 0, set[int](), set()
-        while block not in seen:
+        while (block := self.skipped.get(block, block)) not in seen:
             seen.add(block)
             meetings += self.entries[block] > 1
             if not meetings:
-                numbers.update(self.found.program.lines[n].number for n in self.blocks[block].lines)
+                numbers.update(self.lines[n].number for n in self.blocks[block].lines)
             if len(self.after[block]) != 1:
                 break
             block = self.after[block][0]
         return (self.partner.get(block), meetings), numbers
+
+
+def _overlap(lines: set[int], other: set[int]) -> float:
+    return len(lines & other) / (len(lines | other) or 1)
 
 
 def _node_run(node: Node) -> list[Node]:

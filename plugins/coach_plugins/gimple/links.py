@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 
-from coach_plugins.gimple.image import Variable
+from coach_plugins.gimple.image import Image, Variable
 from coach_plugins.gimple.ir import (
     Address,
     FunctionName,
@@ -44,10 +45,9 @@ def allocation(place: Place, routine: Routine) -> Statement | None:
 
 
 class Links:
-    def __init__(
-        self, routines: Sequence[Routine], variables: Mapping[str, Sequence[Variable]]
-    ) -> None:
-        self.routines, self._variables = routines, variables
+    def __init__(self, routines: Sequence[Routine], image: Image) -> None:
+        self.routines, self._image = routines, image
+        self._in_unit = {(routine.name, routine.unit): [routine] for routine in routines}
         self.named: dict[str, list[Routine]] = defaultdict(list)
         self.stores: dict[str, list[Statement]] = defaultdict(list)
         self.returns: dict[Routine, list[Statement]] = defaultdict(list)
@@ -59,19 +59,14 @@ class Links:
         self.callbacks: dict[Statement, list[Routine]] = defaultdict(list)
         #: The statements that take each function's address.
         self.mentions: dict[Routine, list[Statement]] = defaultdict(list)
+        self._texts_behind = cache(self._find_texts_behind)
         for routine in routines:
             self.named[routine.name].append(routine)
         for routine in routines:
             for statement in routine.statements():
                 self._index(statement, routine)
         #: Functions whose addresses are in the initial value of a variable.
-        self.tabled = [
-            routine
-            for namesakes in variables.values()
-            for variable in namesakes
-            for name in variable.functions
-            for routine in self.named.get(name, ())
-        ]
+        self.tabled = self._functions_at(one for same in image.variables.values() for one in same)
         self._follow_pointers()
 
     def _index(self, statement: Statement, routine: Routine) -> None:
@@ -93,15 +88,22 @@ class Links:
             self.callers[callee].append(call)
 
     def resolve(self, name: str, user: Routine) -> Sequence[Routine]:
-        namesakes = self.named.get(name, [])
-        return [routine for routine in namesakes if routine.unit == user.unit] or namesakes
+        if own := self._in_unit.get((name, user.unit)):
+            return own
+        # Another file's static function may have the name of a library's.
+        return () if name in self._image.imports else self.named.get(name, ())
 
     def initial(self, key: str) -> Sequence[Variable]:
         """The executable's record of a global or static variable."""
-        return self._variables.get(spelling(key), ())
+        return self._image.variables.get(spelling(key), ())
 
-    def all_variables(self) -> Iterator[tuple[str, Variable]]:
-        return ((name, one) for name, namesakes in self._variables.items() for one in namesakes)
+    def _functions_at(self, variables: Iterable[Variable]) -> list[Routine]:
+        names = dict.fromkeys(name for variable in variables for name in variable.functions)
+        return [routine for name in names for routine in self.named.get(name, ())]
+
+    def calling(self, names: Collection[str]) -> list[Routine]:
+        """The functions that call any of these from a library."""
+        return [r for r in self.routines if any(self.library(c) in names for c in self.calls[r])]
 
     def library(self, call: Statement) -> str:
         """The name of the function called, if it is not the program's own."""
@@ -113,7 +115,7 @@ class Links:
         calls = [call for calls in self.calls.values() for call in calls]
         for call in calls:
             if not call.called:
-                found = self._functions_in(call.callee, call.node.routine, set())
+                found = self._functions_in(call.callee, call.node.routine)
                 fitting = [r for r in found if len(r.parameters) <= len(call.operands)]
                 self._enter(call, list(dict.fromkeys(fitting)))
         through_pointer = {r for call in calls if not call.called for r in self.callees[call]}
@@ -122,20 +124,17 @@ class Links:
                 if self.library(statement) or routine not in through_pointer:
                     self.callbacks[statement].append(routine)
 
-    def _functions_in(self, operand: Operand, routine: Routine, seen: set[object]) -> list[Routine]:
-        if isinstance(operand, FunctionName):
-            return list(self.resolve(operand.name, routine))
-        if isinstance(operand, Address):
-            tables = self.initial(operand.place.base)
-            return [r for t in tables for name in t.functions for r in self.named.get(name, ())]
-        if not isinstance(operand, str) or (operand, routine) in seen:
-            return []
-        seen.add((operand, routine))
-        return [
-            found
-            for value, owner in self.producers(operand, routine)
-            for found in self._functions_in(value, owner, seen)
-        ]
+    def _functions_in(self, pointer: Operand, user: Routine) -> Iterator[Routine]:
+        pending, seen = [(pointer, user)], set()
+        while pending:
+            operand, routine = pending.pop()
+            if isinstance(operand, FunctionName):
+                yield from self.resolve(operand.name, routine)
+            elif isinstance(operand, Address):
+                yield from self._functions_at(self.initial(operand.place.base))
+            elif isinstance(operand, str) and (operand, routine) not in seen:
+                seen.add((operand, routine))
+                pending += reversed(list(self.producers(operand, routine)))
 
     def producers(self, name: str, routine: Routine) -> Iterator[tuple[Operand, Routine]]:
         """One step back from an SSA name: whatever it may be a copy or an element of."""
@@ -178,12 +177,16 @@ class Links:
             ]
         if not isinstance(operand, str) or not steps:
             return []
-        found = [
-            self.texts(value, owner, steps - 1)
-            for value, owner in self.producers(operand, routine)
-            if not isinstance(value, int)
-        ]
-        return [text for texts in found for text in texts] if all(found) else []
+        return self._texts_behind(operand, routine, steps)
+
+    def _find_texts_behind(self, name: str, routine: Routine, steps: int) -> list[bytes]:
+        found = []
+        for value, owner in self.producers(name, routine):
+            if not isinstance(value, int):
+                if not (texts := self.texts(value, owner, steps - 1)):
+                    return []
+                found += texts
+        return found
 
     def reachable(
         self, starts: Iterable[Routine], avoiding: Iterable[Routine] = ()

@@ -10,12 +10,11 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 
-import networkx
-
 from coach_plugins.gimple import library
 from coach_plugins.gimple.dump import bare_type
 from coach_plugins.gimple.ir import Address, Operand, Place, Routine, Statement, spelling
 from coach_plugins.gimple.links import Links, allocation, stripped
+from coach_plugins.gimple.reach import closure
 from coach_plugins.gimple.values import ALL, NONE, NULL, Values, one, union
 
 _STRUCT = re.compile(r"\bstruct\s+(\w+)\s*\{")
@@ -51,7 +50,7 @@ class Memory:
         #: Structs that may start as garbage, and structs that may be overwritten whole.
         self._dirty: set[str] = set()
         self._filled: set[str] = set()
-        self._bits = {routine: 1 << index for index, routine in enumerate(links.routines)}
+        self._bits: dict[Routine | str, int] = {r: 1 << at for at, r in enumerate(links.routines)}
         #: By field name or struct: for each value stored, the functions that store it.
         self._writers: dict[str, dict[Values, int]] = defaultdict(lambda: defaultdict(int))
         for routine in links.routines:
@@ -134,19 +133,11 @@ class Memory:
     def _closure(self, outer: Collection[Routine]) -> dict[Routine | str, int]:
         """For each function, those that may run during a call of it, as bits."""
         links = self._links
-        graph: networkx.DiGraph[Routine | str] = networkx.DiGraph()
-        graph.add_nodes_from([*links.routines, _OUTSIDE])
-        graph.add_edges_from((_OUTSIDE, routine) for routine in outer)
-        graph.add_edges_from(
-            (call.node.routine, callee) for call in links.callees for callee in self._callees(call)
-        )
-        groups = networkx.condensation(graph)
-        bits: dict[int, int] = {}
-        for group in reversed(list(networkx.topological_sort(groups))):
-            bits[group] = sum(self._bits.get(each, 0) for each in groups.nodes[group]["members"])
-            for below in groups.successors(group):
-                bits[group] |= bits[below]
-        return {member: bits[group] for member, group in groups.graph["mapping"].items()}
+        graph: dict[Routine | str, Collection[Routine | str]] = {
+            routine: [callee for call in links.calls[routine] for callee in self._callees(call)]
+            for routine in links.routines
+        }
+        return closure(graph | {_OUTSIDE: outer}, lambda each: self._bits.get(each, 0))
 
     def _callees(self, call: Statement) -> list[Routine | str]:
         if call.called and (callees := self._links.callees[call]):
@@ -155,9 +146,9 @@ class Memory:
 
     def _signal_handlers(self) -> int:
         links, bits = self._links, 0
+        setters = set(links.calling(library.SIGNAL_SETTERS))
         for routine, mentions in links.mentions.items():
-            calls = (call for mention in mentions for call in links.calls[mention.node.routine])
-            if any(links.library(call) in library.SIGNAL_SETTERS for call in calls):
+            if any(mention.node.routine in setters for mention in mentions):
                 bits |= self._below[routine]
         return bits
 

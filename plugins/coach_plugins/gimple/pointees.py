@@ -1,7 +1,7 @@
 """Writes through pointers: out-parameters, buffers, and which earlier write a load sees."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from coach_plugins.gimple.links import Links, allocation, cell_of, definition, s
 
 #: A field is rarely read back further than this many blocks after it was set.
 _FORWARDING_NODES = 24
+#: Further back than this in a very long function, a local variable counts as any other does.
+_LOCAL_NODES = 2000
 #: A field that this many functions write may belong to a container macro.
 _CONTAINER_USERS = 8
 
@@ -30,12 +32,13 @@ class Pointees:
     what it points to, and (routine, SSA name) for what a parameter or other value points to.
     """
 
-    def __init__(self, links: Links, readers: Sequence[Routine]) -> None:
+    def __init__(self, links: Links, readers: Collection[Routine]) -> None:
         self._links, self._readers = links, readers
         self.writes: dict[tuple[str | Routine, str], list[Write]] = defaultdict(list)
         self._in_node: dict[tuple[Node, str], list[Write]] = defaultdict(list)
         self._to_separate_objects = cache(self._find_separate_objects)
         self._to_other_containers = cache(self._find_other_containers)
+        self.reaching = cache(self._reaching)
         for routine in links.routines:
             for statement in routine.statements():
                 if statement.op == "store" and (place := statement.place):
@@ -51,53 +54,66 @@ class Pointees:
             if known := library.COPIES.get(name) or library.FILLS.get(name):
                 if index == known[0] or (index > known[0] and name.endswith("scanf")):
                     yield index
+            elif name in library.COMPARISONS:
+                return
             elif isinstance(operand, Address) or _points_to_plain_data(kind):
                 yield index
 
     def _note(self, pointer: Operand, write: Write) -> None:
         node = write.statement.node
-        for key, chosen in self._targets(pointer, node.routine, set()):
+        for key, chosen in self._targets(pointer, node.routine):
             self.writes[key].append(write._replace(chosen=chosen))
             if key[0] == "cell":
                 self._in_node[node, key[1]].append(write)
 
     def _targets(
-        self, pointer: Operand, routine: Routine, seen: set[tuple[Routine, str]]
+        self, start: Operand, user: Routine
     ) -> Iterator[tuple[tuple[str | Routine, str], Node | None]]:
-        pointer = stripped(pointer, routine)
-        if isinstance(pointer, Address):
-            if cell := cell_of(pointer.place):
-                yield ("cell", cell), None
-            else:
-                yield from self._targets(pointer.place.base, routine, seen)
-        elif isinstance(pointer, str) and (routine, pointer) not in seen:
-            seen.add((routine, pointer))
-            found = routine.definitions.get(pointer)
-            if found is None:
-                yield (routine, pointer), None
-            elif found.op == "call":
-                yield (routine, pointer), None
-                for callee in self._links.callees[found]:
-                    for last in self._links.returns[callee]:
-                        for value in last.operands:
-                            for key, chosen in self._targets(value, callee, seen):
-                                if key[0] == "cell":
-                                    yield key, chosen or last.node
-            elif found.op == "phi":
-                for operand, source in zip(found.operands, found.sources, strict=True):
-                    yield from ((k, c or source) for k, c in self._targets(operand, routine, seen))
-            elif found.op == "+":
-                yield from self._targets(found.operands[0], routine, seen)
-            elif found.place and (cell := cell_of(found.place)):
-                yield ("content", cell), None
-            elif found.place:
-                yield from self._targets(found.place.base, routine, seen)
+        """The keys of what a pointer may point to, each with the node that chose it."""
+        seen = set()
+        pending: list[tuple[Operand, Routine, Node | None, bool]] = [(start, user, None, False)]
+        while pending:
+            pointer, routine, chosen, returned = pending.pop()
+            pointer = stripped(pointer, routine)
+            onward: list[tuple[Operand, Routine, Node | None, bool]] = []
+            key: tuple[str | Routine, str] | None = None
+            if isinstance(pointer, Address):
+                if cell := cell_of(pointer.place):
+                    yield ("cell", cell), chosen
+                else:
+                    onward = [(pointer.place.base, routine, chosen, returned)]
+            elif isinstance(pointer, str) and (routine, pointer) not in seen:
+                seen.add((routine, pointer))
+                found = routine.definitions.get(pointer)
+                if found is None:
+                    key = routine, pointer
+                elif found.op == "call":
+                    key = routine, pointer
+                    onward = [
+                        (value, callee, last.node, True)
+                        for callee in self._links.callees[found]
+                        for last in self._links.returns[callee]
+                        for value in last.operands
+                    ]
+                elif found.op == "phi":
+                    onward = [(o, routine, source, returned) for source, o in found.choices.items()]
+                elif found.op == "+":
+                    onward = [(found.operands[0], routine, chosen, returned)]
+                elif found.place and (cell := cell_of(found.place)):
+                    key = "content", cell
+                elif found.place:
+                    onward = [(found.place.base, routine, chosen, returned)]
+            # Of what another function returns, only a cell means anything to the caller.
+            if key and not returned:
+                yield key, chosen
+            pending += reversed(onward)
 
-    def reaching(self, reader: Statement, cell: str) -> list[Write] | None:
+    def _reaching(self, reader: Statement, cell: str) -> list[Write] | None:
         """The writes that a load sees, or None if it may see one from outside its function."""
         routine = reader.node.routine
         local = cell in routine.variables
         made = allocation(reader.place, routine) if reader.place else None
+        furthest = _LOCAL_NODES if local or made else _FORWARDING_NODES
         found: list[Write] = []
         pending, seen = [(reader.node, True)], set[Node]()
         while pending:
@@ -114,7 +130,7 @@ class Pointees:
                 if made and made.node is node:
                     found.append(Write(made))
                     continue
-                if not (local or made) and (not node.into or len(seen) > _FORWARDING_NODES):
+                if len(seen) > furthest or not (local or made or node.into):
                     return None
                 fresh = [edge.source for edge in node.into if edge.source not in seen]
                 seen.update(fresh)

@@ -6,7 +6,7 @@ is unreachable, short of undefined behaviour.
 """
 
 import heapq
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Collection
 from typing import NamedTuple, TypeAlias
 
@@ -42,6 +42,9 @@ from coach_plugins.gimple.values import (
     union,
 )
 
+#: A call is followed at once only this deep, which Python's own stack has room for.
+_DEEPEST = 40
+
 
 class Known(NamedTuple):
     """What an earlier statement has established."""
@@ -66,7 +69,8 @@ class Proofs:
         self.results: dict[Routine, Values] = defaultdict(tuple)
         self.cells: dict[str, Values] = defaultdict(lambda: NULL)
         self.readers: dict[str | Routine, dict[Routine, None]] = defaultdict(dict)
-        self._pending: dict[Routine, None] = {}
+        self._pending: OrderedDict[Routine, None] = OrderedDict()
+        self._depth = 0
         for routine in entries:
             self.call(routine, [], {})
         while self._pending:
@@ -76,7 +80,9 @@ class Proofs:
     def _run(self, routine: Routine) -> None:
         del self._pending[routine]
         self.runs[routine] = run = Run(routine, self)
+        self._depth += 1
         run.finish()
+        self._depth -= 1
 
     def call(self, routine: Routine, arguments: list[Values], known: Knowledge) -> None:
         arguments = (arguments + [ALL] * len(routine.parameters))[: len(routine.parameters)]
@@ -87,7 +93,7 @@ class Proofs:
                 return
         self.arguments[routine], self.on_entry[routine] = arguments, known
         self._pending[routine] = None
-        if before is None:
+        if before is None and self._depth < _DEEPEST:
             # The caller cannot go on until it knows whether this returns.
             self._run(routine)
 
@@ -121,7 +127,11 @@ class Run:
         self.at_branch: dict[Node, Knowledge] = {}
         self.taken: set[Edge] = set()
         self._position = {node: index for index, node in enumerate(routine.nodes)}
-        self._queue, self._queued = [0], {0}
+        if not routine.understood:
+            # It may have ways that its graph lacks, such as a computed goto's.
+            self.before = {node: {} for node in routine.nodes}
+        self._queue = list(range(len(self.before)))
+        self._queued = set(self._queue)
         #: The fields that names in this block were loaded from, while nothing has been written.
         self._loaded: dict[str, Key] = {}
         self._grew = False
@@ -171,10 +181,7 @@ class Run:
         self.taken.add(edge)
         for phi in target.statements:
             if phi.op == "phi" and phi.result:
-                came = (
-                    o for o, s in zip(phi.operands, phi.sources, strict=True) if s is edge.source
-                )
-                operand = next(came, None)
+                operand = phi.choices.get(edge.source)
                 self._mention(operand)
                 self._define(phi.result, self.value(operand, known))
         before = self.before.get(target)

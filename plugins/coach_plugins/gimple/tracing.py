@@ -16,6 +16,8 @@ from coverage_coach import Source
 
 #: Deeper arithmetic is a hash function, whose every input is seen well before this depth.
 _DEEPEST = 8
+#: An argument is followed into a result through this many calls, as Python's own stack allows.
+_LONGEST_RELAY = 16
 
 
 class Tracer:
@@ -109,7 +111,7 @@ class Tracer:
                     yield from stepped(self.trace(part, found, False, depth), step)
 
     def _choices(self, phi: Statement, deep: bool) -> Iterator[Term]:
-        for operand, source in zip(phi.operands, phi.sources, strict=True):
+        for source, operand in phi.choices.items():
             way = next((edge for edge in source.out if edge.target is phi.node), None)
             yield from gated(self.trace(operand, phi, deep), way if source.branch else source)
 
@@ -218,7 +220,8 @@ class Tracer:
         for callee in self._links.callees[call]:
             yield Term(self.slots.get("result", self._returned, callee, deep, routine=callee), call)
             # What a function makes of its arguments is traced for each call, so calls do not mix.
-            for index, from_deep, steps in self._passed_on(callee, deep):
+            relays = self._passed_on(callee, deep) if len(self._entered) < _LONGEST_RELAY else ()
+            for index, from_deep, steps in relays:
                 for operand in call.operands[index : index + 1]:
                     for term in self.trace(operand, call, from_deep, depth // 2):
                         yield term._replace(steps=term.steps + steps)

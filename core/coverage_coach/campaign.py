@@ -260,7 +260,7 @@ class Campaign:
             function=deficit.function,
             record=to_json(deficit),
         )
-        if not any(self.frontier.coverage >> probe & 1 for probe in deficit.probes):
+        if not self.frontier.ran_any(deficit.probes):
             self._open[deficit.id] = deficit, blocker
             for probe in deficit.probes:
                 self._open_at[probe].append(deficit.id)

@@ -10,27 +10,33 @@ def nearest_arms(program: Program) -> list[int | None]:
 
     Where `a || b` leads to a line, the last of those arms stands for both.
     """
-    start = -1
-    graph: networkx.DiGraph[int] = networkx.DiGraph()
-    graph.add_edges_from((start, function.entry) for function in program.functions)
-    graph.add_edges_from(
-        (index, onward) for index, block in enumerate(program.blocks) for onward in block.successors
-    )
-    dominators = networkx.immediate_dominators(graph, start) if graph else {}
     arms_into: dict[int, dict[int, int]] = {}
     for index, arm in enumerate(program.arms):
         arms_into.setdefault(arm.target, {})[program.guards[arm.guard].block] = index
-
-    def arm_above(block: int) -> int | None:
-        while block in dominators and block != start:
+    above: dict[int, int | None] = {}
+    for function in program.functions:
+        graph = _flow_graph(program, function.entry)
+        dominators = networkx.immediate_dominators(graph, function.entry)
+        above[function.entry] = None
+        # In the order in which they were found, blocks come after those that dominate them.
+        for block in list(graph)[1:]:
             arms = arms_into.get(block, {})
-            if arms and len(arms) == graph.in_degree(block):
-                return max(arms.values())
-            block = dominators[block]
-        return None
-
+            by_arms_alone = len(arms) == len(graph.pred[block])
+            above[block] = max(arms.values()) if by_arms_alone else above[dominators[block]]
     first_block: dict[int, int] = {}
-    for index, block in enumerate(program.blocks):
-        for line in block.lines:
+    for index, each in enumerate(program.blocks):
+        for line in each.lines:
             first_block.setdefault(line, index)
-    return [arm_above(first_block.get(line, start)) for line in range(len(program.lines))]
+    return [above.get(first_block.get(line, -1)) for line in range(len(program.lines))]
+
+
+def _flow_graph(program: Program, entry: int) -> "networkx.DiGraph[int]":
+    queue, seen = [entry], {entry}
+    for block in queue:
+        fresh = [onward for onward in program.blocks[block].successors if onward not in seen]
+        seen.update(fresh)
+        queue += fresh
+    graph: networkx.DiGraph[int] = networkx.DiGraph()
+    graph.add_nodes_from(queue)
+    graph.add_edges_from((at, onward) for at in queue for onward in program.blocks[at].successors)
+    return graph

@@ -44,10 +44,10 @@ class DeficitMaker:
         return self._make(DeficitKind.LINE, line, line, self._program.lines[line].probes)
 
     def for_gap(self, gap: Gap) -> Deficit:
-        """The region that a gap leads straight to: a function, else a line, else the arm itself."""
-        return evolve(self._region(gap), arm=gap.arm, payoff=len(gap.claimed))
+        return evolve(self.region(gap), arm=gap.arm, payoff=len(gap.claimed))
 
-    def _region(self, gap: Gap) -> Deficit:
+    def region(self, gap: Gap) -> Deficit:
+        """What a gap leads straight to: a function, else a line, else the arm itself."""
         program = self._program
         if gap.handler is not None:
             line = next(i for i in gap.claimed if program.lines[i].function == gap.handler)

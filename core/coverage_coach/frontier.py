@@ -1,10 +1,16 @@
 """Where coverage stops: the executed code next to uncovered code, and what lies behind it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import compress, count, islice
 
 from attrs import define
 
 from coverage_coach.program import Coverage, Program, probes_in
+
+#: How many blocks behind a gap count toward its size. In a large server many gaps lead into most
+#: of the code, and following each to the end would take the square of its size.
+HORIZON = 4000
 
 
 @define(eq=False)
@@ -17,7 +23,8 @@ class Gap:
     #: The executed block that it leaves, if any, and the block that it leads to.
     doorstep: int | None
     target: int
-    #: The uncovered lines that it may lead to, across calls, nearest first.
+    #: The uncovered lines that it may lead to, across calls, nearest first. Beyond the horizon,
+    #: only those that it claims.
     behind: list[int]
     #: Its share of those. Each line goes to the gap with the most behind it, so that a feature
     #: which several guards shut off is still one finding.
@@ -30,6 +37,21 @@ class Gap:
         return self.arm, self.target
 
 
+@lru_cache(maxsize=1)
+def _marks(program: Program) -> list[list[int]]:
+    """For each probe, what it shows to have run: lines, blocks and arms, numbered in that order."""
+    marks: list[list[int]] = [[] for _ in range(program.probe_count)]
+    probes = (
+        *(line.probes for line in program.lines),
+        *(block.probes for block in program.blocks),
+        *((arm.probe,) for arm in program.arms),
+    )
+    for index, own in enumerate(probes):
+        for probe in own:
+            marks[probe].append(index)
+    return marks
+
+
 class Frontier:
     """Follows a growing coverage."""
 
@@ -39,60 +61,63 @@ class Frontier:
         self.lines = bytearray(len(program.lines))
         self.arms = bytearray(len(program.arms))
         self._blocks = bytearray(len(program.blocks))
-        self._marks: list[list[tuple[bytearray, int]]] = [[] for _ in range(program.probe_count)]
-        for index, line in enumerate(program.lines):
-            for probe in line.probes:
-                self._marks[probe].append((self.lines, index))
-        for index, block in enumerate(program.blocks):
-            for probe in block.probes:
-                self._marks[probe].append((self._blocks, index))
-        for index, arm in enumerate(program.arms):
-            self._marks[arm.probe].append((self.arms, index))
-        guarded = {guard.block for guard in program.guards}
-        entries = [function.entry for function in program.functions]
-        self._onward = [
-            (*block.successors, *(entries[callee] for callee in block.calls))
-            for block in program.blocks
-        ]
-        self._unguarded = [
-            (index, target)
-            for index, block in enumerate(program.blocks)
-            for target in self._onward[index][len(block.successors) if index in guarded else 0 :]
-        ]
+        self._probes = bytearray(program.probe_count)
+        self._marks = _marks(program)
 
     def add(self, coverage: Coverage) -> tuple[list[int], int]:
         """Returns the lines that are new, and how many arms are."""
         new_lines, new_arms = [], 0
+        first_block = len(self.lines)
+        first_arm = first_block + len(self._blocks)
         for probe in probes_in(coverage & ~self.coverage):
-            for table, index in self._marks[probe]:
-                if not table[index]:
-                    table[index] = 1
-                    if table is self.lines:
-                        new_lines.append(index)
-                    new_arms += table is self.arms
+            self._probes[probe] = 1
+            for index in self._marks[probe]:
+                if index >= first_arm:
+                    self.arms[index - first_arm] = 1
+                    new_arms += 1
+                elif index >= first_block:
+                    self._blocks[index - first_block] = 1
+                elif not self.lines[index]:
+                    self.lines[index] = 1
+                    new_lines.append(index)
         self.coverage |= coverage
         return new_lines, new_arms
 
+    def ran_any(self, probes: Iterable[int]) -> bool:
+        """Unlike a test of `coverage`, it costs no more in a larger program."""
+        return any(self._probes[probe] for probe in probes)
+
+    @cached_property
+    def _onward(self) -> list[tuple[int, ...]]:
+        entries = [function.entry for function in self._program.functions]
+        return [
+            block.successors + tuple(entries[callee] for callee in block.calls)
+            for block in self._program.blocks
+        ]
+
     def gaps(self) -> list[Gap]:
         """Every gap, the largest first. Between them they claim every uncovered line."""
+        taken, explored = bytearray(self.lines), set[int]()
+
+        def claim(gap: Gap) -> None:
+            # All that lies behind a block which an earlier gap has explored is taken.
+            gap.claimed = self._lines_in(self._explore(gap.target, explored), taken)
+            for line in gap.claimed:
+                taken[line] = 1
+            if gap.claimed:
+                gap.behind = list(dict.fromkeys(gap.behind + gap.claimed))
+                gap.handler = self._handler(gap)
+
         gaps = [
             Gap(arm, doorstep, target, self._behind(target), [])
             for arm, doorstep, target in self._ways_in()
         ]
         # An arm that cannot be taken gets only the lines to which no other leads.
         gaps.sort(key=lambda gap: (self._is_dead(gap), -len(gap.behind)))
-        taken = bytearray(self.lines)
-
-        def claim(gap: Gap) -> None:
-            gap.claimed = [line for line in gap.behind if not taken[line]]
-            for line in gap.claimed:
-                taken[line] = 1
-            gap.handler = self._handler(gap) if gap.claimed else None
-
         for gap in gaps:
             claim(gap)
         for target in self._orphans():
-            if not all(taken[line] for line in self._first_lines(target)):
+            if target not in explored and not all(taken[at] for at in self._first_lines(target)):
                 gaps.append(Gap(None, None, target, self._behind(target), []))
                 claim(gaps[-1])
         return sorted(gaps, key=lambda gap: -len(gap.claimed))
@@ -112,17 +137,21 @@ class Frontier:
 
     def _ways_in(self) -> Iterator[tuple[int | None, int, int]]:
         program, ran = self._program, self._blocks
+        guarded = set()
         for guard in program.guards:
             if ran[guard.block]:
+                guarded.add(guard.block)
                 for arm in guard.arms:
                     if not self.arms[arm]:
                         yield arm, guard.block, program.arms[arm].target
         seen = set()
-        for block, target in self._unguarded:
-            if ran[block] and not ran[target] and target not in seen:
-                seen.add(target)
-                if self._first_lines(target):
-                    yield None, block, target
+        for block in compress(count(), ran):
+            arms = len(program.blocks[block].successors) if block in guarded else 0
+            for target in self._onward[block][arms:]:
+                if not ran[target] and target not in seen:
+                    seen.add(target)
+                    if self._first_lines(target):
+                        yield None, block, target
 
     def _orphans(self) -> Iterator[int]:
         """Where else uncovered code may start: functions that nothing calls come first."""
@@ -141,16 +170,20 @@ class Frontier:
         return [line for line in block.lines if not self.lines[line]]
 
     def _behind(self, start: int) -> list[int]:
-        ran, blocks = self._blocks, self._program.blocks
-        if ran[start]:
-            return []
-        queue, seen = [start], {start}
+        return self._lines_in(islice(self._explore(start, set()), HORIZON), self.lines)
+
+    def _explore(self, start: int, seen: set[int]) -> Iterator[int]:
+        """The blocks from here on, nearest first, short of any that has run or has been seen."""
+        ran, onward = self._blocks, self._onward
+        queue = [] if ran[start] or start in seen else [start]
+        seen.update(queue)
         for block in queue:
-            for onward in self._onward[block]:
-                if not ran[onward] and onward not in seen:
-                    seen.add(onward)
-                    queue.append(onward)
-        covered = self.lines
-        return list(
-            {line: 0 for block in queue for line in blocks[block].lines if not covered[line]}
-        )
+            yield block
+            for target in onward[block]:
+                if not ran[target] and target not in seen:
+                    seen.add(target)
+                    queue.append(target)
+
+    def _lines_in(self, blocks: Iterable[int], but: bytearray) -> list[int]:
+        table = self._program.blocks
+        return list({line: 0 for block in blocks for line in table[block].lines if not but[line]})

@@ -35,6 +35,7 @@ class Notebook:
         #: By line and constant operand: the simplest sightings of two different operands.
         self._sightings: dict[int, dict[Hashable, list[_Sighting]]] = defaultdict(dict)
         self._probes: dict[int, Probe] = {}
+        self._guard_visits: dict[tuple[int, bool], dict[BlockerClass, int]] = {}
 
     @property
     def coverage(self) -> Coverage:
@@ -125,20 +126,22 @@ class Notebook:
             if (found := [takers[probe][0] for probe in line.probes if probe in takers])
         }
 
-    @cached_property
-    def _visits_by_probe(self) -> list[list[int]]:
-        counts: list[list[int]] = self._visits.T.tolist()
-        return counts
+    def _visits_to(self, guard: Guard, arm: Arm) -> dict[BlockerClass, int]:
+        """Worked out once for all of a guard's arms, of which a switch can have thousands."""
+        key = self._program.arms[guard.arms[0]].probe if guard.arms else arm.probe, bool(guard.arms)
+        if key not in self._guard_visits:
+            probes = [self._program.arms[each].probe for each in guard.arms] or [arm.probe]
+            counts = self._visits[:, probes].max(axis=1).tolist()
+            self._guard_visits[key] = {r: n for r, n in zip(_RUNGS, counts, strict=True) if n}
+        return self._guard_visits[key]
 
     def observation(self, guard: Guard, arm: Arm) -> Observation:
         """For use once all probes have been noted."""
-        probes = [self._program.arms[each].probe for each in guard.arms] or [arm.probe]
-        if not any(probe in self._takers for probe in probes):
+        if not (visits := self._visits_to(guard, arm)):
             return _NOTHING
-        counts = map(max, zip(*(self._visits_by_probe[probe] for probe in probes), strict=True))
         taker, seen = self._takers.get(arm.probe), self._operands(guard) if guard.arms else []
         return Observation(
-            {rung: count for rung, count in zip(_RUNGS, counts, strict=True) if count},
+            visits,
             self._probe(*taker) if taker else None,
             self._probe(seen[1].ingredient, seen[1].scenario) if len(seen) == 2 else None,
             tuple(str(each.comparison) for each in seen),

@@ -7,6 +7,7 @@ adds the calls and what each guard depends on. Records refer to each other by th
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from itertools import islice
 from typing import TypeAlias
 
 from attrs import frozen
@@ -17,12 +18,19 @@ Coverage: TypeAlias = int
 
 #: Results and states are numbered no higher than this.
 _LARGEST_CODE = 255
+#: Setting a bit copies the whole integer, so any more than these are set in bytes first.
+_FEW_PROBES = 16
 
 
 def coverage_of(probes: Iterable[int]) -> Coverage:
-    coverage = 0
-    for probe in probes:
+    coverage, remaining = 0, iter(probes)
+    for probe in islice(remaining, _FEW_PROBES):
         coverage |= 1 << probe
+    if rest := list(remaining):
+        bits = bytearray(max(rest) // 8 + 1)
+        for probe in rest:
+            bits[probe >> 3] |= 1 << (probe & 7)
+        coverage |= int.from_bytes(bits, "little")
     return coverage
 
 

@@ -54,11 +54,11 @@ class Prospector:
                 yield gap
 
     def _exclusion(self, gap: Gap) -> Ruling | None:
-        return self._excluded.of_gap(gap, self._maker.for_gap(gap), self._unwanted)
+        return self._excluded.of_gap(gap, self._maker.region(gap), self._unwanted)
 
     def skip_excluded_lines(self, wanted: Iterable[Gap]) -> None:
         """Each gets its reason on record, also in the middle of a region."""
-        on_the_way = {self._maker.for_gap(gap).id for gap in wanted}
+        on_the_way = {self._maker.region(gap).id for gap in wanted}
         for line, (plugin, why) in self._excluded.lines.items():
             deficit, blocker = self._maker.for_line(line), self.line_blocker(line)
             if not self._campaign.frontier.lines[line] and deficit.id not in on_the_way:

@@ -23,6 +23,11 @@ _WORDS = {
         "a peer for the server to dial",
     ),
     Source.TLS: ("tls", "{0.depends_on} TLS{0.writer}", "TLS set up so that {0.case.goal}"),
+    Source.FRAMING: (
+        "framing",
+        "{0.depends_on} WebSocket frames or a PROXY header around the messages{0.writer}",
+        "a listener and a client that wrap the messages so that {0.case.goal}",
+    ),
     Source.MODULE: (
         "module",
         "{0.depends_on} a loaded module{0.writer}",
@@ -41,6 +46,7 @@ _NAMES = {
 _FACILITIES = {
     Source.PEER: "a peer for the server to dial",
     Source.TLS: "TLS",
+    Source.FRAMING: "a wrapped connection",
     Source.MODULE: "a loaded module",
     Source.RESTART: "a restart on saved state",
 }

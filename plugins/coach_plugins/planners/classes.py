@@ -23,6 +23,7 @@ _BY_SUBTYPE = {
     "restart": (Repair.RESTART,),
     "peer": (Repair.PLAY_PEER,),
     "tls": (Repair.USE_TLS,),
+    "framing": (Repair.FRAME,),
     "module": (Repair.LOAD_MODULE,),
     "fault": (Repair.INJECT_FAULT,),
 }

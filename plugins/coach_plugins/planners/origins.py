@@ -12,7 +12,7 @@ _NAMED = (Source.OPTION, Source.FLAG, Source.VARIABLE, Source.SIGNAL)
 #: Sources for which the write itself is the thing to bring about.
 _WRITTEN = (
     *(Source.OPENING, Source.HISTORY, Source.OTHER_CLIENT, Source.OPTION, Source.FILE),
-    *(Source.PEER, Source.TLS, Source.MODULE, Source.RESTART, Source.SIGNAL),
+    *(Source.PEER, Source.TLS, Source.FRAMING, Source.MODULE, Source.RESTART, Source.SIGNAL),
 )
 
 

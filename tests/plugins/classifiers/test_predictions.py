@@ -3,7 +3,8 @@
 import pytest
 from attrs import evolve
 
-from coverage_coach import BlockerClass, Evidence, in_baseline_harness
+from coverage_coach import BlockerClass, Case, Evidence, Origin, Source, in_baseline_harness
+from coverage_coach.case import Observation
 from coverage_coach.composition import Composition
 from coverage_coach.diagnosis import diagnose
 
@@ -86,3 +87,12 @@ def test_another_classifier_can_overrule_the_built_in_ones(mosquitto, executor, 
         "mine",
         "I know better.",
     )
+
+
+@pytest.mark.parametrize("source", Source)
+def test_every_source_has_its_words(mosquitto, source):
+    guard = mosquitto.program.guards[0]
+    arm = evolve(mosquitto.program.arms[guard.arms[0]], origins=(Origin(source),))
+    case = Case(mosquitto, guard, arm, "if (x)", Observation(), 0, {})
+    ((_, evidence),) = Composition("mosquitto").collect("coach_classify", Evidence, case=case)
+    assert evidence.subtype and evidence.reason and evidence.needs

@@ -204,7 +204,7 @@ class Board(Structure):
         ("words", c_uint8 * (1 << 16)),
         ("fallible", c_uint8 * (1 << 15)),
         ("spans", Span * (1 << 16)),
-        ("counters", Counter * (1 << 20)),
+        ("counters", Counter * (1 << 21)),
         ("comparisons", ComparisonRecord * (1 << 17)),
         ("calls", CallRecord * (1 << 15)),
         ("lookups", LookupRecord * (1 << 12)),
@@ -214,7 +214,7 @@ class Board(Structure):
         # Indexed by line.
         ("watched", c_uint8 * (1 << 21)),
         # Indexed by offset from `code_start`.
-        ("line_at", c_int32 * (1 << 24)),
+        ("line_at", c_int32 * (1 << 26)),
     )
 
 

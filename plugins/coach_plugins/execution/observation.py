@@ -2,7 +2,7 @@
 
 import errno
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from ctypes import sizeof
 from functools import lru_cache
 from pathlib import Path
@@ -40,10 +40,31 @@ _MOST_FAULTS = Board.faults.size // sizeof(PlannedFault)
 _LINES, _STRINGS, _CALLS, _LOOKUPS = map(
     int, (Watching.LINES, Watching.STRINGS, Watching.CALLS, Watching.LOOKUPS)
 )
+#: Looking up the line of a byte of code takes twenty bytes of memory for a moment.
+_MAPPED_AT_ONCE = 1 << 18
+
+
+def check_size(board: Board, spans: Sequence[tuple[int, int]], code: range) -> None:
+    for what, size, most in (
+        ("bytes of machine code", len(code), len(board.line_at)),
+        ("coverage counters", sum(count for _, count in spans), len(board.counters) - 1),
+        ("separate runs of coverage counters", len(spans), len(board.spans)),
+    ):
+        if size > most:
+            raise CoachError(
+                f"the server has {size:,} {what}, and at most {most:,} can be measured; "
+                "leave features out of its build, or link its libraries as prebuilt ones"
+            )
 
 
 class Observer:
     def __init__(self, server: Server) -> None:
+        if server.meter and server.meter.spans:
+            try:
+                check_size(server.board, server.meter.spans, server.code)
+            except CoachError:
+                server.close()
+                raise
         self._server, self._board = server, server.board
         self._counters = np.frombuffer(
             server.memory, np.uint32, Board.counters.size // 4, Board.counters.offset
@@ -56,8 +77,10 @@ class Observer:
         meter, code = self._server.meter, self._server.code
         if meter and meter.spans and not self._board.code_size:
             table = np.ctypeslib.as_array(self._board.line_at)
-            code = code[: len(table)]
-            table[: len(code)] = meter.lines_at(np.arange(code.start, code.stop, dtype=np.uint32))
+            for at in range(0, len(code), _MAPPED_AT_ONCE):
+                part = code[at : at + _MAPPED_AT_ONCE]
+                addresses = np.arange(part.start, part.stop, dtype=np.uint32)
+                table[at : at + len(part)] = meter.lines_at(addresses)
             self._board.code_start, self._board.code_size = code.start, len(code)
 
     def watch(self, watch: Watch) -> None:

@@ -195,8 +195,7 @@ def _overlap(lines: set[int], other: set[int]) -> float:
 
 def _node_run(node: Node) -> list[Node]:
     run = [node]
-    # The way in from outside is no edge, so a loop at the very start has only its own.
-    while len(out := run[-1].out) == 1 and len(out[0].target.into) == 1 and out[0].target != node:
+    while len(out := run[-1].out) == 1 and len(out[0].target.into) == 1:
         run.append(out[0].target)
     return run
 

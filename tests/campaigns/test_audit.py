@@ -1,7 +1,6 @@
 import json
 import shutil
 import sqlite3
-import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -133,8 +132,7 @@ def test_a_changed_copy_of_the_source_in_the_ledger_is_no_match_for_the_build(co
 
 def test_a_campaign_of_format_1_opens_whole(coach, tmp_path):
     """The archive is never made again: it stands for the campaigns that users already have."""
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(coach.campaign, filter="data")
+    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), coach.campaign)
     assert not problems(coach.campaign)
     with open_campaign(coach.campaign) as opened:
         status = opened.status()

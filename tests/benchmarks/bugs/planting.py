@@ -1,6 +1,6 @@
 """Copies of the pinned broker, with edits."""
 
-import tarfile
+import shutil
 from pathlib import Path
 
 from coach_mosquitto.source import pinned_release
@@ -38,8 +38,7 @@ BUGS = (
 
 
 def unpack(folder):
-    with tarfile.open(pinned_release()) as archive:
-        archive.extractall(folder, filter="data")
+    shutil.unpack_archive(pinned_release(), folder)
     (root,) = folder.iterdir()
     return root
 

@@ -45,7 +45,8 @@ class DescribedServer(Target):
     analyser: str | None = "gimple"
     #: What `coach doctor` says beside each check that fails.
     advice: Mapping[str, str] = {
-        "build": "`build` runs in a copy of `source`: try the same command there by hand.",
+        "build": "`build` runs in a copy of `source`: try the same command there by hand. If that "
+        "works, docs/servers.md says how this build differs.",
         "start": "It runs in a folder that holds only [config] and `files`, with no variables but "
         "[environment]. Check those, and the arguments in `launch`.",
         "listen": "Make `launch` or [config] switch on a TCP listener.",

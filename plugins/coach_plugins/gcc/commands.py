@@ -13,6 +13,7 @@ from pathlib import Path
 from coach_plugins.gcc.building import build_variants, run_build
 from coach_plugins.gcc.tools import tool_environment
 from coach_plugins.gcc.units import linked_units
+from coach_plugins.gcc.wrapper import drop_line_marks
 from coach_plugins.sources import SourceTree
 from coverage_coach import Build, CoachError
 
@@ -65,6 +66,8 @@ def build_with_command(
             "compile": [*flags["compile"], *ours["CFLAGS"].split(), *_MORE_FLAGS],
             "link": [*flags["link"], f"-L{folder}", *ours["LDFLAGS"].split()],
         }
+        for name in tree.files:  # the wrapper sees generated files, but not included ones
+            drop_line_marks(folder / variant / name, folder)
         tools = _write_wrappers(folder / f"{variant}-tools", settings)
         environment = tool_environment() | {"CC": "gcc", "CXX": "g++", "CCACHE_DISABLE": "1"}
         environment["PATH"] = f"{tools}{os.pathsep}{environment.get('PATH', os.defpath)}"

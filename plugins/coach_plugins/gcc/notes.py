@@ -94,9 +94,9 @@ class _Cursor:
 
 
 def source_name(root: Path, directory: Path, file: str) -> str:
-    """The path from `root` of a file as the compiler spelt it in `directory`; empty if outside."""
+    """The path from `root` of a file as spelt in `directory`; empty if it is outside, or gone."""
     path = Path(os.path.normpath(directory / file))
-    return str(path.relative_to(root)) if path.is_relative_to(root) else ""
+    return str(path.relative_to(root)) if path.is_relative_to(root) and path.is_file() else ""
 
 
 def compile_directory(path: Path) -> Path:

@@ -26,6 +26,20 @@ _NO_LINK = {"-c", "-S", "-r", "-fsyntax-only"}
 _CPP_SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".C")
 _SHARED_LIBRARY = re.compile(r"[^-].*\.so(\.\d+)*")
 _LINK_ORDER = re.compile(r"-l.+|-pthread|-Wl,--(no-)?whole-archive")
+_C_TEXT = (".c", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", *_CPP_SOURCES)
+_LINE_MARK = re.compile(rb'^[ \t]*#[ \t]*(line[ \t]+\d+|\d+[ \t]+")[^\n\\]*(\\.[^\n\\]*)*$', re.M)
+
+
+def drop_line_marks(path: Path, root: Path) -> None:
+    """Generated code then counts where it stands. The file that `#line` names is often absent."""
+    path = path.resolve()
+    if path.suffix in _C_TEXT and path.is_relative_to(root) and path.is_file():
+        text, marks = _LINE_MARK.subn(b"", path.read_bytes())
+        if marks:
+            status, new = path.stat(), Path(f"{path}.{os.getpid()}")
+            new.write_bytes(text)
+            os.utime(new, ns=(status.st_atime_ns, status.st_mtime_ns))
+            new.replace(path)  # another compiler may be reading it
 
 
 class SharedLibraries:
@@ -103,27 +117,42 @@ def main(settings: dict[str, list[str]], notes: Path, compiler: str, given: list
     if all(word.startswith("-") for word in given) or _NO_CODE.intersection(given):
         return _run(compiler, given)
     arguments = [*_words(given), *settings["compile"]]
+    for word in arguments:
+        if word.endswith(_C_TEXT) and not word.startswith("-"):
+            drop_line_marks(Path(word), notes.parent)
     if any(word.endswith(_CPP_SOURCES) for word in arguments) or "++" in Path(compiler).name:
         # Dumps of C++ run to gigabytes, and nothing reads them.
         arguments = [word for word in arguments if not word.startswith("-fdump-")]
     if _NO_LINK.intersection(arguments):
         return _run(compiler, arguments)
     libraries = SharedLibraries(notes)
+    output = Path(arguments[arguments.index("-o") + 1] if "-o" in arguments else "a.out")
+    sources = _sources(arguments)
+    if len({Path(source).stem for source in sources}) < len(sources):
+        # gcc would write the notes of a/util.c over those of b/util.c.
+        objects = list(_compiled_apart(compiler, arguments, output))
+        if len(objects) < len(sources):
+            return 1
+        made = dict(zip(sources, objects, strict=True))
+        arguments = [made.get(word, word) for word in arguments]
     if "-shared" not in arguments:
         whole = list(libraries.dissolved(arguments))
         # Two libraries may each have a private function of one name; the program's own come first.
         lenient = ["-Wl,--allow-multiple-definition"] if whole != arguments else []
         return _run(compiler, [*whole, *lenient, *settings["link"]])
-    output = Path(arguments[arguments.index("-o") + 1] if "-o" in arguments else "a.out")
     status = _run(compiler, [*arguments, *settings["link"]])
     if not status and output.is_file():
         libraries.remember(output, [*arguments, *_compiled_apart(compiler, arguments, output)])
     return status
 
 
+def _sources(arguments: list[str]) -> list[str]:
+    return [word for word in arguments if word.endswith((".c", *_CPP_SOURCES))]
+
+
 def _compiled_apart(compiler: str, arguments: list[str], output: Path) -> Iterator[str]:
-    """Objects for the sources of a library that is compiled and linked in one command."""
-    sources = [word for word in arguments if word.endswith((".c", *_CPP_SOURCES))]
+    """Objects for the sources that one command compiles and links."""
+    sources = _sources(arguments)
     flags = [
         word
         for before, word in zip(["", *arguments], arguments, strict=False)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from coach_plugins.gcc import build_with_command, compiled_units, is_code_or_recipe, read_notes
+from coach_plugins.gcov import GcovReader
 from coach_plugins.sources import read_whole_source
 from coverage_coach import CoachError
 
@@ -38,6 +39,7 @@ def build(source, command, *arguments, program="toy"):
         "$CC -shared -fPIC part.c -o libpart.so.1; cp libpart.so.1 out/libpart.so; "
         "echo -DSTATUS=0 main.c -Lout -lpart > words; $CC @words -o toy",
         f"{PLAIN} -Wl,-O1,--gc-sections,-s -Wl,--strip-all -ffile-prefix-map=/=/elsewhere/",
+        "cp part.c out/main.c; cc -DSTATUS=0 main.c out/main.c -o toy",
         "mkdir .libs; cc -DSTATUS=0 main.c part.c -o .libs/toy; echo 'exec .libs/toy' > toy",
     ],
 )
@@ -114,3 +116,20 @@ def test_the_copy_of_a_built_tree_has_its_folders_and_nothing_stale(source, tmp_
 def test_the_cause_of_a_failure_is_picked_from_the_log(source, command, cause):
     with pytest.raises(CoachError, match=cause):
         build(source, command)
+
+
+def test_generated_code_counts_where_it_stands(source, tmp_path):
+    part = '#line 70 "gone.y"\nint part(int count) { return 0; }\n'
+    (source / "part.inc").write_text(part)
+    (tmp_path / "outside.c").write_text(outside := '#line 1 "outside.c"\n')
+    generate = """(echo '#include "part.inc"'; echo '# 9 "gone.l"'; cat main.c) > made.c"""
+    built = build(source, f"{generate}; cc -DSTATUS=0 made.c {tmp_path}/outside.c -o toy")
+    functions = [f for unit in compiled_units(built) for f in read_notes(unit.notes).functions]
+    assert {(f.file, f.first_line) for f in functions} == {("part.inc", 2), ("made.c", 3)}
+    assert (source / "part.inc").read_text() == part
+    assert (tmp_path / "outside.c").read_text() == outside
+
+
+def test_a_file_that_the_build_deletes_is_not_measured(source):
+    program = GcovReader().program(build(source, f"{PLAIN}; rm part.c"))
+    assert {line.file for line in program.lines} == {"main.c"}

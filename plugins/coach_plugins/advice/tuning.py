@@ -34,7 +34,7 @@ LEAST_GAIN = 20
 OWN_SEEDS, RICH_SEEDS = 6, 3
 #: Recording every string comparison is slow, and the richest seeds make nearly all of them.
 WATCHED_SEEDS = 32
-#: A compiled server needs a few seconds. One that starts slowly gets the best found by then.
+#: A compiled server needs about ten seconds. One that starts slowly gets the best found by then.
 MERGING_SECONDS = 60
 
 _NOTHING = Addition()

@@ -23,7 +23,7 @@ _INDENT = " " * 10
 def command(campaign: Path, as_json: bool) -> None:
     """Rank changes to your own fuzzing set-up by the lines that each gains.
 
-    It merges the campaign's configs and replays seeds under each, which takes a few seconds.
+    It merges the campaign's configs and replays seeds under each, which is slow the first time.
     """
     from coach_plugins.advice import Survey, prescribe, tuned_groups
 

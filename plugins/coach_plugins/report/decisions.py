@@ -3,12 +3,9 @@
 from coach_plugins.report.tables import Scrub, queried
 from coverage_coach import CampaignReader, Record
 
-#: Before these, the newest rejection of a deficit for a reason stands for the others.
-MOST_REJECTIONS = 15_000
+#: Before these, the newest decision on a deficit for a reason stands for the others.
+NEWEST_LISTED = 20_000
 
-_OLDEST_LISTED = """
-SELECT id FROM decisions WHERE outcome = 'rejected' ORDER BY id DESC LIMIT 1 OFFSET ?
-"""
 _DECISIONS = """
 WITH shown (id, stands_for) AS (
     -- The plus sign leaves SQLite to the index that has these groups in order.
@@ -35,7 +32,8 @@ WHERE EXISTS (SELECT 1 FROM decisions WHERE deficit = deficits.id)
 
 
 def decisions(campaign: CampaignReader, scrub: Scrub) -> Record:
-    (oldest,) = next(campaign.rows(_OLDEST_LISTED, MOST_REJECTIONS - 1), (0,))
+    (newest,) = next(campaign.rows("SELECT max(id) FROM decisions"))
+    oldest = (newest or 0) - NEWEST_LISTED + 1
     return {
         "decisions": queried(campaign, _DECISIONS, oldest, detail=scrub),
         "deficits": queried(campaign, _DEFICITS),

@@ -10,7 +10,7 @@ from coverage_coach import CampaignReader, Ending, Grammar, Record
 #: Drawing is the dearest part of a page. The rest keep their entries and replay commands.
 MOST_DRAWN = 5_000
 #: There is one for nearly every rejection, so only the newest are drawn.
-MOST_REJECTED_DRAWN = 1_500
+MOST_REJECTED_DRAWN = 1_000
 
 _LISTED = """
 SELECT corpus.scenario AS id, role, parent, intervention AS repair, new_lines,

@@ -84,7 +84,8 @@ def test_plain_values_are_of_the_kind_that_launches_use():
         *options("name peer", "name example")
     ]
     assert values.in_place_of(Option("size", "zqprobe"))[:2] == [*options("size 5", "size 10")]
-    assert not values.in_place_of(Option("size", "65535"))
+    assert values.in_place_of(Option("size", "#"))
+    assert not any(values.in_place_of(Option("size", each)) for each in ("65535", "# 1", ""))
 
 
 def test_an_addition_dials_only_where_nobody_listens(mosquitto):

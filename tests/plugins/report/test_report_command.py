@@ -78,7 +78,7 @@ def test_a_plateau_is_a_long_stretch_that_adds_little(curve, stretch, tmp_path):
 
 
 def test_a_long_ledger_is_cut_and_its_attempts_still_count(altered, visit, campaign, monkeypatch):
-    monkeypatch.setattr(decisions, "MOST_REJECTIONS", 5)
+    monkeypatch.setattr(decisions, "NEWEST_LISTED", 5)
     tried = next(campaign.decisions("outcome = 'rejected' AND kind = 'line'"))
     again = (
         "INSERT INTO decisions SELECT NULL, run, seconds, deficit, arm, blocker, outcome, reason,"

@@ -1,4 +1,4 @@
-"""What a worker does to itself, once: its own network, its own processor."""
+"""What a worker does to itself, once: its own network, its own processor, a steady heap."""
 
 import ctypes
 import fcntl
@@ -11,6 +11,9 @@ from pathlib import Path
 _NEW_USER, _NEW_NETWORK = 0x10000000, 0x40000000
 _SET_CHILD_SUBREAPER = 36
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
+#: M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. Left alone, glibc raises both after the first flood of
+#: messages, and from then on keeps tens of megabytes that such floods have freed.
+_HEAP_SETTINGS = {-3: 1 << 20, -1: 4 << 20}
 
 _libc = ctypes.CDLL(None)
 #: Keeps this process's claim alive.
@@ -23,6 +26,8 @@ def isolate() -> None:
     # A server's orphans come to us, and not to an init that may never reap them.
     _libc.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _enter_network_namespace()
+    for setting in _HEAP_SETTINGS.items():
+        _libc.mallopt(*setting)
 
 
 def _claim_processor() -> None:

@@ -5,7 +5,7 @@ import os
 import re
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from coach_plugins.exporters.destination import check_folder, write_folder
 from coach_plugins.findings.records import Finding
 from coach_plugins.findings.store import Store
 from coach_plugins.regression.replies import Said, said
-from coverage_coach import CampaignReader, Entry, Scenario, Wait, format_scenario
+from coverage_coach import CampaignReader, Entry, Execution, Scenario, Wait, format_scenario
 from coverage_coach.commands import counted
 
 SUITE_FILE = "suite.json"
@@ -68,13 +68,17 @@ def _steady_replies(
 ) -> Iterator[tuple[Entry, list[Said]]]:
     """Those on which two builds agree, one of them with a heap and libraries long in use."""
     subject, scenarios = campaign.subject(analyse=False), [entry.scenario for entry in corpus]
+
+    def replies_in(executions: Iterable[Execution]) -> Iterator[list[Said] | None]:
+        for scenario, execution in zip(scenarios, executions, strict=True):
+            yield said(scenario, execution, subject.grammar) if execution.ending.counts else None
+
     with campaign.lab(subject, len(os.sched_getaffinity(0))) as lab:
-        plays = zip(corpus, list(lab.replay(scenarios)), list(lab.search(scenarios)), strict=True)
-    for entry, plain, other in plays:
-        replies = said(entry.scenario, plain, subject.grammar)
-        agreed = not other.ending.counts or replies == said(entry.scenario, other, subject.grammar)
-        if plain.ending.counts and agreed:
-            yield entry, replies
+        plain = list(replies_in(lab.replay(scenarios)))
+        others = replies_in(lab.search(scenarios))
+        for entry, replies, other in zip(corpus, plain, others, strict=True):
+            if replies is not None and other in (None, replies):
+                yield entry, replies
 
 
 def _places(campaign: CampaignReader) -> dict[str, tuple[str, str]]:

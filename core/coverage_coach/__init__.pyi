@@ -67,7 +67,7 @@ from .records import (
     Repair,
     Verdict,
 )
-from .regions import match_file, resolve_regions, split_location, unknown_name
+from .regions import Regions, match_file, resolve_regions, split_location, unknown_name
 from .rungs import Ladder, in_baseline_harness
 from .scenario import (
     EPOCH,
@@ -175,6 +175,7 @@ __all__ = [
     "Reason",
     "Reconfigure",
     "Record",
+    "Regions",
     "Repair",
     "Reply",
     "Restart",

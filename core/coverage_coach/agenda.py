@@ -4,7 +4,8 @@ import heapq
 import itertools
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, MutableSequence
+from collections.abc import Callable, Hashable, Iterable, MutableSequence, Sequence
+from typing import Any
 
 from attrs import define, field
 
@@ -47,6 +48,21 @@ class _Progress:
     attempts: MutableSequence[int] = field(factory=lambda: array("q"))
     tries: Counter[Hashable] = field(factory=Counter)
     planned: dict[Hashable, "Item"] = field(factory=dict)
+
+
+@define(eq=False)
+class _History(Sequence[Attempt]):
+    """Reads from the ledger only those attempts that a planner looks at."""
+
+    _decisions: Sequence[int]
+    _recall: Callable[[int], Attempt]
+
+    def __len__(self) -> int:
+        return len(self._decisions)
+
+    def __getitem__(self, at: Any) -> Any:
+        chosen = self._decisions[at]
+        return self._recall(chosen) if isinstance(chosen, int) else [*map(self._recall, chosen)]
 
 
 @define(eq=False)
@@ -139,7 +155,7 @@ class Agenda:
             for item in progress.planned.values()
             if not item.tries and item.intervention.kind not in self._unserved
         ]
-        attempts = [self._recall(decision) for decision in progress.attempts]
+        attempts = _History(progress.attempts[:], self._recall)
         goal = Goal(self._subject, prospect.deficit, prospect.blocker, attempts, untried)
         best: dict[Hashable, tuple[str, Intervention]] = {}
         for planner, intervention in self._composition.collect(

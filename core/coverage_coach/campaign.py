@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cache
 
 from attrs import frozen
 
@@ -308,8 +309,9 @@ class Campaign:
     def earlier_attempts(self) -> Iterator[tuple[int, str, int | None, Intervention]]:
         """Each with its decision's number, its deficit and its arm."""
         query = "SELECT id, deficit, arm, intervention FROM decisions WHERE outcome = ?"
+        parsed = cache(lambda text: from_json(text, Intervention))  # retries repeat them
         for decision, deficit, arm, intervention in self.ledger.rows(query, Outcome.REJECTED):
-            yield decision, deficit, arm, from_json(intervention, Intervention)
+            yield decision, deficit, arm, parsed(intervention)
 
     def attempt(self, decision: int) -> Attempt:
         query = "SELECT intervention, verdict FROM decisions WHERE id = ?"

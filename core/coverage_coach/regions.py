@@ -43,27 +43,34 @@ def not_executable(file: str, number: int, numbers: Iterable[int]) -> CoachError
     return CoachError(f"{file}:{number} is not an executable line; the nearest is {file}:{nearest}")
 
 
-def resolve_regions(program: "Program", regions: Iterable[str]) -> list[int]:
-    """The indexes of the lines that the regions name."""
-    files: dict[str, dict[int, int]] = {}
-    functions: dict[str, list[int]] = {}
-    for index, line in enumerate(program.lines):
-        files.setdefault(line.file, {})[line.number] = index
-        functions.setdefault(program.functions[line.function].name, []).append(index)
-    chosen: list[int] = []
-    for region in regions:
+class Regions:
+    """A program's lines, by the names that users give them."""
+
+    def __init__(self, program: "Program") -> None:
+        self._files: dict[str, dict[int, int]] = {}
+        self._functions: dict[str, list[int]] = {}
+        for index, line in enumerate(program.lines):
+            self._files.setdefault(line.file, {})[line.number] = index
+            self._functions.setdefault(program.functions[line.function].name, []).append(index)
+
+    def lines(self, region: str) -> list[int]:
+        files, functions = self._files, self._functions
         name, number = split_location(region) or (region.strip(), None)
         file = match_file(name, files)
         if number is None and name in functions:
-            chosen += functions[name]
-        elif file is None and number is None:
+            return list(functions[name])
+        if file is None and number is None:
             raise unknown_name("file or function", name, [*files, *functions])
-        elif file is None:
+        if file is None:
             raise unknown_name("source file", name, files)
-        elif number is None:
-            chosen += files[file].values()
-        elif number in files[file]:
-            chosen.append(files[file][number])
-        else:
+        if number is None:
+            return list(files[file].values())
+        if number not in files[file]:
             raise not_executable(file, number, files[file])
-    return list(dict.fromkeys(chosen))
+        return [files[file][number]]
+
+
+def resolve_regions(program: "Program", regions: Iterable[str]) -> list[int]:
+    """The indexes of the lines that the regions name."""
+    known = Regions(program)
+    return list({line: 0 for region in regions for line in known.lines(region)})

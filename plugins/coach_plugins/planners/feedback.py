@@ -6,6 +6,8 @@ from coverage_coach import BlockerClass, Goal, Guard, Intervention, Repair, hook
 
 #: After this many rejections the diagnosis is in doubt, and other rungs get their turn.
 DOUBT_AFTER = 3
+#: Only the latest are read, so that planning costs no more late in a long campaign.
+TELLING_ATTEMPTS = 6
 
 _OTHER_RUNGS = (
     *(Repair.SET_FIELD, Repair.CHANGE_OPENING, Repair.INSERT_MESSAGES, Repair.ADD_CLIENT),
@@ -27,7 +29,8 @@ def coach_plan(goal: Goal) -> Iterator[Intervention]:
     telling = guard and (
         guard.strings or "cmp(" in guard.condition or any(abs(n) > 1 for n in guard.numbers)
     )
-    operands = {each for a in attempts if a.verdict.closest for each in a.verdict.closest.operands}
+    closest = (attempt.verdict.closest for attempt in attempts[-TELLING_ATTEMPTS:])
+    operands = {each for came in closest if came for each in came.operands}
     if telling or operands:
         weight = 0.6 if telling else 0.4 if len(operands) > 1 else 0.1
         weight = 1 if guard and (_is_magic(guard) or len(guard.arms) > 2) else weight

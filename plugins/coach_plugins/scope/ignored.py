@@ -12,11 +12,11 @@ from coverage_coach import (
     CoachError,
     Exclusion,
     Program,
+    Regions,
     Settings,
     Subject,
     hookimpl,
     read_text,
-    resolve_regions,
 )
 
 IGNORE_FILE = ".coachignore"
@@ -36,6 +36,7 @@ def coach_exclude(settings: Settings, subject: Subject) -> Iterator[Exclusion]:
 
 def listed_in(path: Path, program: Program) -> Iterator[Exclusion]:
     text = read_text(path, MAX_IGNORE_BYTES).encode(errors="replace").decode()
+    known = Regions(program)
     for number, row in enumerate(text.splitlines(), 1):
         if not (entry := _ENTRY.fullmatch(" ".join(row.split()))):  # a blank line or a comment
             continue
@@ -43,7 +44,7 @@ def listed_in(path: Path, program: Program) -> Iterator[Exclusion]:
         if not entry["reason"]:
             raise CoachError(f"{place}: give a reason after the region, as in `{region}  WHY`")
         try:
-            lines = _lines_of(region, program)
+            lines = _lines_of(region, program, known)
         except CoachError as error:
             # The file serves every build of the source, and this one may lack the feature.
             structlog.get_logger().warning(f"{place} excludes nothing: {error}")
@@ -51,11 +52,11 @@ def listed_in(path: Path, program: Program) -> Iterator[Exclusion]:
             yield from (Exclusion(line, f"{entry['reason']} ({place})", "region") for line in lines)
 
 
-def _lines_of(region: str, program: Program) -> list[int]:
+def _lines_of(region: str, program: Program, known: Regions) -> list[int]:
     region = region.replace("\\", "/")
     if span := _RANGE.fullmatch(region):
         numbers = range(int(span["first"]), int(span["last"]) + 1)
-        in_file = resolve_regions(program, [span["file"]])
+        in_file = known.lines(span["file"])
         lines = [index for index in in_file if program.lines[index].number in numbers]
     elif region.endswith("/") or set(region) & set("*?["):
         pattern = region.removeprefix("./").removeprefix("/") + "*" * region.endswith("/")
@@ -68,7 +69,7 @@ def _lines_of(region: str, program: Program) -> list[int]:
         }
         lines = [index for index, line in enumerate(program.lines) if line.function in matching]
     else:
-        return resolve_regions(program, [region])
+        return known.lines(region)
     if not lines:
         raise CoachError(f"this build has no executable line in {region}")
     return lines

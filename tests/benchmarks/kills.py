@@ -26,6 +26,8 @@ VICTIMS = ("coordinator", "worker", "server")
 SET_CHILD_SUBREAPER = 36
 #: A worker notices between two executions that its coordinator has gone.
 LEAVING_SECONDS = 15
+#: A child that is about to become the compiler looks like a worker for a moment.
+FORKED_SECONDS = 0.5
 
 
 def verdicts(campaign):
@@ -43,10 +45,12 @@ def cast(run):
         with suppress(psutil.Error):
             words = process.cmdline()
             if words == run.cmdline():
-                found["worker"].append(process)
+                born = process.create_time() - psutil.boot_time()
+                if time.clock_gettime(time.CLOCK_BOOTTIME) - born > FORKED_SECONDS:
+                    found["worker"].append(process)
             elif words[:2] == ["/bin/sh", "-c"] and "coach-" in words[-1]:
                 found["scratch"].append(Path(words[-1]))
-            elif words and process.ppid() != run.pid:
+            elif words and any(parent in found["worker"] for parent in process.parents()):
                 found["server"].append(process)
     return found
 

@@ -12,7 +12,6 @@ from attrs import define, field
 from coverage_coach.bench import Attempt, Goal
 from coverage_coach.composition import Composition
 from coverage_coach.drivers import Subject
-from coverage_coach.program import Coverage
 from coverage_coach.records import Blocker, Deficit, Intervention, Repair
 from coverage_coach.yields import Yield
 
@@ -32,9 +31,10 @@ class Prospect:
 
     deficit: Deficit
     blocker: Blocker
-    doorstep: Coverage
+    #: As probes, since a coverage is as long as the program and there is a prospect for each gap.
+    doorstep: tuple[int, ...]
     #: Reaching any of these probes ends the work on this gap.
-    aim: Coverage
+    aim: tuple[int, ...]
     #: What getting through would be worth, in no particular unit.
     value: float
     #: True if an injected fault has been there already, so that another would add nothing.

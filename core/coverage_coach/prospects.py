@@ -9,7 +9,6 @@ from coverage_coach.agenda import Prospect
 from coverage_coach.campaign import Campaign
 from coverage_coach.exclusions import Exclusions, Ruling
 from coverage_coach.frontier import Frontier, Gap
-from coverage_coach.program import coverage_of
 from coverage_coach.records import Blocker, Deficit, Reason
 
 #: Much of what lies behind a guard lies behind further guards too, so it counts less than fully.
@@ -71,11 +70,9 @@ class Prospector:
         return sum(line not in self._excluded.lines for line in gap.claimed)
 
     def _prospect(self, gap: Gap, deficit: Deficit, value: float) -> Prospect:
-        doorstep = 0
-        if gap.doorstep is not None:
-            doorstep = coverage_of(self._program.blocks[gap.doorstep].probes)
+        doorstep = () if gap.doorstep is None else self._program.blocks[gap.doorstep].probes
         passed = deficit.probes if gap.arm is None else (self._program.arms[gap.arm].probe,)
-        return Prospect(deficit, self.blocker(gap), doorstep, coverage_of(passed), value)
+        return Prospect(deficit, self.blocker(gap), doorstep, passed, value)
 
     def everywhere(
         self, gaps: Sequence[Gap], clean: Frontier | None

@@ -14,6 +14,7 @@ from coverage_coach.composition import Composition
 from coverage_coach.confirmation import Confirm
 from coverage_coach.errors import CoachError
 from coverage_coach.exclusions import Exclusions
+from coverage_coach.program import coverage_of
 from coverage_coach.prospects import Prospector, history_key
 from coverage_coach.records import Outcome, Reason, Repair, StopReason, Verdict
 from coverage_coach.workers import Workers
@@ -65,10 +66,8 @@ class Repairs:
     def _is_done(self, prospect: Prospect) -> bool:
         campaign = self._campaign
         if prospect.needs_clean_run:
-            return bool(prospect.aim & campaign.clean_frontier.coverage)
-        return bool(prospect.aim & campaign.frontier.coverage) or not campaign.is_open(
-            prospect.deficit
-        )
+            return campaign.clean_frontier.ran_any(prospect.aim)
+        return campaign.frontier.ran_any(prospect.aim) or not campaign.is_open(prospect.deficit)
 
     def _open_regions(self) -> list[int]:
         return [line for line in self._regions or () if not self._campaign.frontier.lines[line]]
@@ -174,7 +173,7 @@ class Repairs:
         order = Order(
             prospect.deficit,
             item.intervention,
-            prospect.doorstep,
+            coverage_of(prospect.doorstep),
             item.patience,
             deadline - self._now(),
             seed,

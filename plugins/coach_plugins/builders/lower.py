@@ -63,7 +63,11 @@ def coach_build(intervention: Intervention, bench: Bench) -> Candidates | None:
     rung, regions, weights = (intervention.details[key] for key in ("rung", "regions", "weights"))
     assert isinstance(rung, str) and isinstance(regions, list) and isinstance(weights, list)
     site, rung = Site(evolve(intervention, aimed=False), bench), BlockerClass(rung)
-    quarries = [_quarry(site, rung, *wanted) for wanted in zip(regions, weights, strict=True)]
+    owners = {probe: line.function for line in site.program.lines[::-1] for probe in line.probes}
+    quarries = [
+        _quarry(site, rung, owners[probes[0]], probes, weight)
+        for probes, weight in zip(regions, weights, strict=True)
+    ]
     return _search(site, rung, sorted(quarries, key=lambda quarry: -quarry.weight))
 
 
@@ -81,9 +85,10 @@ class _Quarry:
     seen: Coverage = 0
 
 
-def _quarry(site: Site, rung: BlockerClass, probes: Sequence[int], weight: int) -> _Quarry:
+def _quarry(
+    site: Site, rung: BlockerClass, function: int, probes: Sequence[int], weight: int
+) -> _Quarry:
     region = coverage_of(probes)
-    function = next(line.function for line in site.program.lines if probes[0] in line.probes)
     lines = (site.program.lines[line] for line in site.index.lines_of[function])
     found = site.bench.witnesses(region)
     drawn = [site.pick(found) for _ in range(WITNESSES_PER_LINE) if found]

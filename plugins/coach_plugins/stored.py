@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+import inspect
 import pickle
 from collections import deque
 from functools import cache
@@ -25,8 +26,10 @@ _TABLES: dict[str, type[Any]] = {
 @cache
 def code_id(*packages: Path) -> str:
     """For cache keys: changed code must not be answered from what the older code stored."""
-    files = [Path(__file__), *(file for folder in packages for file in sorted(folder.glob("*.py")))]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
+    files = [Path(__file__), Path(inspect.getfile(Program))]
+    files += (file for folder in packages for file in sorted(folder.glob("*.py")))
+    code = [Program.__module__.encode(), *(file.read_bytes() for file in files)]
+    return hashlib.sha256(b"".join(code)).hexdigest()[:8]
 
 
 def save_program(program: Program, path: Path) -> None:

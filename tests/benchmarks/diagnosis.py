@@ -11,7 +11,6 @@ with the `lower-rung` builder and with probes from another seed than a diagnosis
 
 import argparse
 import json
-import os
 import time
 from collections import Counter
 from pathlib import Path
@@ -22,15 +21,12 @@ from coverage_coach.composition import Composition
 from coverage_coach.ingredients import Ingredient
 from coverage_coach.probing import Prober
 from coverage_coach.program import coverage_of
-from coverage_coach.watchdog import PATIENCE_VARIABLE
 from coverage_coach.workshop import Workshop
 
 RUNGS = list(BlockerClass)[:-1]
 
 
 def witness(folder, seconds):
-    # The builder prepares for thousands of lines in one call, which would pass for a hang.
-    os.environ.setdefault(PATIENCE_VARIABLE, "600")
     with open_campaign(folder) as campaign:
         subject, entries = campaign.subject(), list(campaign.corpus())
         composition = Composition(campaign.settings.target)

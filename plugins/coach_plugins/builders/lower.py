@@ -36,6 +36,8 @@ from coverage_coach import (
 
 #: Stored scenarios to bring down to the rung, for each line.
 WITNESSES_PER_LINE, STARTS_PER_LINE = 6, 40
+#: Lines to prepare before any is searched for. A whole file's would take many seconds.
+LINES_AT_ONCE = 200
 #: Where one packet has to do, it pays to go through its fields before changing it at random.
 _ONE_PACKET = (BlockerClass.GRAMMAR, BlockerClass.SEED)
 SWEPT_STARTS, SWEEP_PER_LINE = 4, 400
@@ -64,11 +66,10 @@ def coach_build(intervention: Intervention, bench: Bench) -> Candidates | None:
     assert isinstance(rung, str) and isinstance(regions, list) and isinstance(weights, list)
     site, rung = Site(evolve(intervention, aimed=False), bench), BlockerClass(rung)
     owners = {probe: line.function for line in site.program.lines[::-1] for probe in line.probes}
-    quarries = [
-        _quarry(site, rung, owners[probes[0]], probes, weight)
-        for probes, weight in zip(regions, weights, strict=True)
-    ]
-    return _search(site, rung, sorted(quarries, key=lambda quarry: -quarry.weight))
+    wanted = sorted(zip(regions, weights, strict=True), key=lambda pair: -pair[1])
+    return _search(
+        site, rung, (_quarry(site, rung, owners[probes[0]], probes, n) for probes, n in wanted)
+    )
 
 
 @define(eq=False)
@@ -107,9 +108,10 @@ def _quarry(
     )
 
 
-def _search(site: Site, rung: BlockerClass, quarries: list[_Quarry]) -> Candidates:
+def _search(site: Site, rung: BlockerClass, wanted: Iterator[_Quarry]) -> Candidates:
     """Coverage-guided within the rung, with a turn for each line that is still wanted."""
     rng = site.rng
+    quarries: list[_Quarry] = []
     anywhere: list[Lead] = []
     seen = 0
 
@@ -126,9 +128,17 @@ def _search(site: Site, rung: BlockerClass, quarries: list[_Quarry]) -> Candidat
                     each.leads.append(lead)
             quarries[:] = [each for each in quarries if not coverage & each.region]
 
-    starts = {lead.scenario: lead for quarry in quarries for lead in quarry.leads}
-    for lead in (*starts.values(), *(Lead(each) for each in _plain_starts(site, rung))):
-        yield from play(lead)
+    played: set[Scenario] = set()
+    while group := list(islice(wanted, LINES_AT_ONCE)):
+        quarries += (each for each in group if not seen & each.region)
+        starts = {lead.scenario: lead for each in group for lead in each.leads}
+        # One at least, since a builder that is silent for long is taken to have hung.
+        fresh = [lead for lead in starts.values() if lead.scenario not in played]
+        for lead in fresh or [Lead(Scenario(site.baseline))]:
+            yield from play(lead)
+        played.update(starts)
+    for scenario in _plain_starts(site, rung):
+        yield from play(Lead(scenario))
     for quarry in list(quarries) if rung in _ONE_PACKET else ():
         for lead in islice(_sweep(site, quarry, rung), SWEEP_PER_LINE):
             if quarry in quarries:

@@ -102,7 +102,7 @@ class DescribedServer(Target):
         if not tree.files:
             raise CoachError(f"{source} holds no C or C++ source; set `source` in {self._path}")
         build = build_with_command(tree, self._said.build, Path(self._program), arguments)
-        if not all(unit.has_dump for unit in compiled_units(build)):
+        if not all(unit.dump for unit in compiled_units(build)):
             if self.analyser:
                 log.warning("the program model cannot read C++, so diagnosis rests on probes")
             self.analyser = None

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from attrs import frozen
@@ -19,26 +20,20 @@ class Unit:
     notes: Path
     #: Where the compiler ran: file names in the notes and the dump are relative to it.
     directory: Path
+    #: gcc's SSA dump. Only C units of the plain build have one.
+    dump: Path | None
 
-    @property
-    def dump(self) -> Path:
-        """gcc's SSA dump. Only C units of the plain build have one."""
-        return self._dumps()[0]
 
-    @property
-    def has_dump(self) -> bool:
-        return bool(self._dumps())
-
-    def _dumps(self) -> list[Path]:
-        # The name holds the number of the pass, which differs between releases of gcc.
-        name = re.compile(rf"{re.escape(self.object.stem)}\.\w+\.\d+t\.ssa")
-        return [path for path in self.object.parent.iterdir() if name.fullmatch(path.name)]
+def _dumps_in(folder: Path) -> dict[str, Path]:
+    """By the stem of their object. Their names hold a number that differs between releases."""
+    found = ((re.fullmatch(r"(.*)\.\w+\.\d+t\.ssa", path.name), path) for path in folder.iterdir())
+    return {match[1]: path for match, path in found if match}
 
 
 def linked_units(executable: Path) -> Sequence[Unit]:
     """The units that hold code, in link order. Each names its counter file in the executable."""
     image = executable.read_bytes()
-    units = []
+    units, dumps_in = [], cache(_dumps_in)
     for ending in re.finditer(rb"\.gcda\0", image):
         text = image[image.rfind(b"\0", 0, ending.start()) + 1 : ending.start()]
         # Other constants may come right before the path, with no terminator between.
@@ -46,7 +41,8 @@ def linked_units(executable: Path) -> Sequence[Unit]:
             notes = Path(os.fsdecode(text[slash.start() :]) + ".gcno")
             if os.path.isfile(notes):  # noqa: PTH113 (Path.is_file raises on a name too long)
                 notes = notes.resolve()
-                units.append(Unit(notes.with_suffix(".o"), notes, compile_directory(notes)))
+                dump = dumps_in(notes.parent).get(notes.stem)
+                units.append(Unit(notes.with_suffix(".o"), notes, compile_directory(notes), dump))
                 break
     return units
 

@@ -25,7 +25,7 @@ class GcovReader:
             executable = Path(build.plain[0])
             found, flow, symbols = _read(build, executable)
             program = build_program(found, flow, symbols)
-            if not all(unit.has_dump for unit in linked_units(executable)):
+            if not all(unit.dump for unit in linked_units(executable)):
                 lines = line_table(executable, found, symbols, program)
                 program = with_calls(program, executable, found, symbols, lines)
             save_program(program, folder / "program")

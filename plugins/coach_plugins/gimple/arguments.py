@@ -34,10 +34,12 @@ def mark_unreachable(program: Program, joined: Joined, proofs: Proofs) -> Progra
             test = f"`{guard.condition}` at {program.lines[guard.line]}"
             argument = f"{test} {_never(edge)}: {_why(edge, run, proofs)}."
             closed[guard.block, arm.target] = argument
-    called = {routine.name for routine in proofs.runs}
+    # gcov may know a function by a name that the dump lacks, and of that one nothing is proved.
+    idle = {routine.name for routine in proofs.links.routines}
+    idle -= {routine.name for routine in proofs.runs}
     alive = {index for routine, index in joined.functions.items() if routine in proofs.runs}
     unjoined = set(range(len(program.functions))) - set(joined.functions.values())
-    alive |= {index for index in unjoined if program.functions[index].name in called}
+    alive |= {index for index in unjoined if program.functions[index].name not in idle}
     arguments = _spread(program, alive, closed)
     for index, arm in enumerate(arms):
         block = program.guards[arm.guard].block

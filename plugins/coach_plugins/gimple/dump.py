@@ -29,6 +29,7 @@ _SSA = re.compile(r"[\w.]*_\d+(?:\(D\))?(?:\(ab\))?")
 _NUMBER = re.compile(r"(-?\d+)B?(?:\(OVF\))?")
 _BLOCK = re.compile(r"<bb (\d+)>")
 _CALL = re.compile(r"([\w.]+(?:\(D\))?) \((.*)\)")
+_CALL_REMARK = re.compile(r"( \[[a-z -]+(: [^\]]*)?\])+$")
 _BINARY = re.compile(r"(\S+) (\S{1,3}|/\[ex\]) (\S+)")
 _CAST = re.compile(r"\(.*\) (\S+)")
 _CASE = re.compile(r"(?:default|case (-?\d+)(?: \.\.\. (-?\d+))?): (\S+)")
@@ -49,7 +50,9 @@ _QUALIFIER = re.compile(r"\b(?:const|volatile|restrict|struct|union|static) ?")
 def parse_dumps(compiled: Sequence[Unit], root: Path) -> list[Routine]:
     """Every function of every unit, with fields named alike across units."""
     fields = _Fields()
-    texts = [unit.dump.read_text("latin-1") for unit in compiled]
+    dumps = [unit.dump for unit in compiled if unit.dump]
+    assert len(dumps) == len(compiled), "only a build that is all C can be analysed"
+    texts = [dump.read_text("latin-1") for dump in dumps]
     units = [_FUNCTION.split(text)[1:] for text in texts]
     defined = {name for unit in units for name in unit[::2]}
     final = {name for text in texts for name in _NORETURN.findall(text)} | _NEVER_RETURN - defined
@@ -217,7 +220,7 @@ class _Parser:
         target = targets[0] if targets else None
         in_memory = target is not None and not _SSA.fullmatch(target)
         place = self._place(target) if target and in_memory else None
-        if call := _CALL.fullmatch(re.sub(r" \[[a-z -]+\]$", "", value).removesuffix(";")):
+        if call := _CALL.fullmatch(_CALL_REMARK.sub("", value).removesuffix(";")):
             callee = call[1] if _SSA.fullmatch(call[1]) else FunctionName(_UID.sub("", call[1]))
             arguments_in = tuple(map(self._operand, call[2].split(", "))) if call[2] else ()
             return Statement(

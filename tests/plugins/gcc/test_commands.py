@@ -47,7 +47,7 @@ def test_all_the_code_is_counted_in_the_executable(source, command):
     built = build(source, command)
     functions = [f.name for unit in compiled_units(built) for f in read_notes(unit.notes).functions]
     assert functions == ["main", "part"]
-    assert all(unit.has_dump for unit in compiled_units(built))
+    assert all(unit.dump for unit in compiled_units(built))
     assert b".symtab" in Path(built.plain[0]).read_bytes()
     assert subprocess.call(built.plain, env={}) == 0
     assert subprocess.call([*built.search, "more"], env={}) == 9

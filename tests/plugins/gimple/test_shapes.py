@@ -71,6 +71,19 @@ static int several_ways_into_a_loop(const char *at, const char *end, int found) 
     SKIP;
     return 1;
 }
+static int with_nested_function(int n) {
+    int written = 0;
+    int nested(int more) {
+        written = more;
+        if (n + more == 4)
+            HIT("in a nested function");
+        return n;
+    }
+    nested(1);
+    if (written)
+        HIT("after a write by a nested function");
+    return 0;
+}
 
 int main(int argc, char **argv) {
     int n = atoi(argv[1]);
@@ -80,6 +93,7 @@ int main(int argc, char **argv) {
     if (shutdown(-1, 0))
         HIT("a library function that has a static namesake");
     jump(n);
+    with_nested_function(n);
     begins_with_a_loop(n);
     several_ways_into_a_loop(argv[1], argv[0], n);
     advance(text, n);
@@ -143,9 +157,9 @@ def test_exactly_what_never_runs_is_called_unreachable(build, program, tmp_path)
     assert [name for name in alive if not alive[name]] == ["namesake in second"]
 
 
-def test_every_function_without_a_computed_goto_is_joined(program):
+def test_every_function_is_joined_unless_nested_or_with_a_computed_goto(program):
     bare = {program.blocks[guard.block].function for guard in program.guards if not guard.condition}
-    assert {program.functions[function].name for function in bare} <= {"jump"}
+    assert {program.functions[function].name for function in bare} <= {"jump", "nested.0"}
 
 
 def test_a_result_is_traced_up_a_long_chain_of_calls(program):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from coverage_coach.composition import Composition
+from coverage_coach.composing.composition import Composition
 
 
 @pytest.fixture(scope="session")

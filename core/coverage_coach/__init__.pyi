@@ -1,13 +1,15 @@
 """Coverage Coach. These names are the whole interface for plugins, built-in or not."""
 
-from .basic_grammar import BasicGrammar
-from .bench import Attempt, Bench, Candidate, Candidates, Entry, Goal
 from .cache import cache_root, cached_folder, cached_only
-from .case import Case, Observation, Probe
-from .choice import read_toml
-from .custom_steps import CustomStep
-from .deficits import DeficitMaker, source_lines
-from .drivers import (
+from .composing.choice import read_toml
+from .diagnosing.deficits import DeficitMaker, source_lines
+from .diagnosing.frontier import Frontier, Gap
+from .diagnosing.regions import Regions, match_file, resolve_regions, split_location, unknown_name
+from .errors import CoachError
+from .interfaces.basic_grammar import BasicGrammar
+from .interfaces.bench import Attempt, Bench, Candidate, Candidates, Entry, Goal
+from .interfaces.case import Case, Observation, Probe
+from .interfaces.drivers import (
     Analyser,
     Build,
     CoverageReader,
@@ -18,8 +20,10 @@ from .drivers import (
     Subject,
     Target,
 )
-from .errors import CoachError
-from .execution import (
+from .interfaces.grammar import Field, Grammar, Hints
+from .interfaces.hooks import INTERFACE, hookimpl
+from .model.custom_steps import CustomStep
+from .model.execution import (
     START_UP,
     Address,
     Call,
@@ -30,15 +34,8 @@ from .execution import (
     Reply,
     Watch,
 )
-from .frontier import Frontier, Gap
-from .grammar import Field, Grammar, Hints
-from .hooks import INTERFACE, hookimpl
-from .inputs import INPUT_LIST, Exclusion, Input, MeasuredInput, Reach, Skipped
-from .lab import Lab
-from .ledger import LEDGER_FILE
-from .minimiser import Minimiser
-from .opening import open_campaign
-from .program import (
+from .model.inputs import INPUT_LIST, Exclusion, Input, MeasuredInput, Reach, Skipped
+from .model.program import (
     Arm,
     Block,
     Coverage,
@@ -51,10 +48,7 @@ from .program import (
     coverage_of,
     probes_in,
 )
-from .progress import Progress
-from .queries import Record
-from .reader import CampaignReader, StoredExecution
-from .records import (
+from .model.records import (
     Blocker,
     BlockerClass,
     Closest,
@@ -67,9 +61,8 @@ from .records import (
     Repair,
     Verdict,
 )
-from .regions import Regions, match_file, resolve_regions, split_location, unknown_name
-from .rungs import Ladder, in_baseline_harness
-from .scenario import (
+from .model.rungs import Ladder, in_baseline_harness
+from .model.scenario import (
     EPOCH,
     MODULES_FOLDER,
     PEER_PORT,
@@ -95,9 +88,16 @@ from .scenario import (
     Wait,
     WriteFile,
 )
-from .scenario_file import format_scenario, parse_scenario, read_input, read_text
-from .serial import from_json, scenario_id, to_data
+from .model.scenario_file import format_scenario, parse_scenario, read_input, read_text
+from .model.serial import from_json, scenario_id, to_data
+from .repairing.minimiser import Minimiser
 from .settings import Settings
+from .storage.ledger import LEDGER_FILE
+from .storage.opening import open_campaign
+from .storage.progress import Progress
+from .storage.queries import Record
+from .storage.reader import CampaignReader, StoredExecution
+from .working.lab import Lab
 
 __all__ = [
     "EPOCH",

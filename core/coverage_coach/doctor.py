@@ -5,15 +5,15 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from coverage_coach.composition import Composition, Request
-from coverage_coach.corpus import starting_corpus
-from coverage_coach.drivers import Subject
+from coverage_coach.composing.composition import Composition, Request
+from coverage_coach.diagnosing.frontier import Frontier
 from coverage_coach.errors import CoachError
-from coverage_coach.execution import Ending, Execution
-from coverage_coach.frontier import Frontier
-from coverage_coach.scenario import Scenario
-from coverage_coach.workers import Workers
-from coverage_coach.workshop import Workshop
+from coverage_coach.interfaces.drivers import Subject
+from coverage_coach.model.execution import Ending, Execution
+from coverage_coach.model.scenario import Scenario
+from coverage_coach.repairing.corpus import starting_corpus
+from coverage_coach.working.workers import Workers
+from coverage_coach.working.workshop import Workshop
 
 #: How much of the server's own output to show beside a failed check.
 LOG_LINES = 8

@@ -7,8 +7,8 @@ from typing import Any
 from attrs import asdict, evolve, frozen
 
 from coverage_coach.errors import CoachError
-from coverage_coach.ledger import Ledger
-from coverage_coach.queries import last_seen
+from coverage_coach.storage.ledger import Ledger
+from coverage_coach.storage.queries import last_seen
 
 DEFAULT_CAMPAIGN = Path("coach-out")
 DEFAULT_BUDGET_SECONDS = 60

@@ -16,12 +16,12 @@ from collections import Counter
 from pathlib import Path
 
 from coverage_coach import BlockerClass, DeficitMaker, Intervention, Repair, open_campaign
-from coverage_coach.attempt import play_all
-from coverage_coach.composition import Composition
-from coverage_coach.ingredients import Ingredient
-from coverage_coach.probing import Prober
-from coverage_coach.program import coverage_of
-from coverage_coach.workshop import Workshop
+from coverage_coach.composing.composition import Composition
+from coverage_coach.model.program import coverage_of
+from coverage_coach.probes.ingredients import Ingredient
+from coverage_coach.probes.probing import Prober
+from coverage_coach.repairing.attempt import play_all
+from coverage_coach.working.workshop import Workshop
 
 RUNGS = list(BlockerClass)[:-1]
 

@@ -31,7 +31,7 @@ from coverage_coach import (
     Watch,
 )
 from coverage_coach.commands import log_to_stderr
-from coverage_coach.composition import Composition
+from coverage_coach.composing.composition import Composition
 
 BAR = 3
 #: The two rates are measured in turns, so that a change in the machine's load affects both.

@@ -22,13 +22,13 @@ from random import Random
 
 from coach_mqtt import Mqtt
 from coverage_coach import Hints, Send
-from coverage_coach.baseline import measure_baseline
-from coverage_coach.campaign import Campaign
-from coverage_coach.composition import Composition
-from coverage_coach.corpus import starting_corpus
-from coverage_coach.events import event_log
-from coverage_coach.ledger import writing
-from coverage_coach.workers import Workers
+from coverage_coach.composing.composition import Composition
+from coverage_coach.repairing.baseline import measure_baseline
+from coverage_coach.repairing.campaign import Campaign
+from coverage_coach.repairing.corpus import starting_corpus
+from coverage_coach.repairing.events import event_log
+from coverage_coach.storage.ledger import writing
+from coverage_coach.working.workers import Workers
 
 GRAMMAR = Mqtt()
 CLIENTS_IN_CAPTURE = 100

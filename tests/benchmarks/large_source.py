@@ -22,13 +22,13 @@ from large_servers import SHAPES
 
 from coach_plugins.gcov import GcovReader
 from coverage_coach import open_campaign
-from coverage_coach.baseline import Diagnose
-from coverage_coach.campaign import Campaign
-from coverage_coach.composition import Composition
-from coverage_coach.exclusions import Exclusions
-from coverage_coach.ledger import writing
-from coverage_coach.prospects import Prospector
-from coverage_coach.workshop import Workshop
+from coverage_coach.composing.composition import Composition
+from coverage_coach.diagnosing.exclusions import Exclusions
+from coverage_coach.repairing.baseline import Diagnose
+from coverage_coach.repairing.campaign import Campaign
+from coverage_coach.repairing.prospects import Prospector
+from coverage_coach.storage.ledger import writing
+from coverage_coach.working.workshop import Workshop
 
 COACH = Path(sys.executable).with_name("coach")
 #: The same work at every size, however busy the machine is.

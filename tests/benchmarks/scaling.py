@@ -20,8 +20,8 @@ from pathlib import Path
 import psutil
 
 from coverage_coach import Settings
-from coverage_coach.ledger import reading
 from coverage_coach.running import run
+from coverage_coach.storage.ledger import reading
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 

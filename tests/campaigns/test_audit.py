@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from coverage_coach import open_campaign
-from coverage_coach.audit import audit
-from coverage_coach.ledger import reading, writing
+from coverage_coach.storage.audit import audit
+from coverage_coach.storage.ledger import reading, writing
 
 #: What the archived campaign holds.
 LINES, ACCEPTED = 130, 4

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from coverage_coach import open_campaign
-from coverage_coach.audit import audit
-from coverage_coach.ledger import reading, writing
+from coverage_coach.storage.audit import audit
+from coverage_coach.storage.ledger import reading, writing
 
 KILLS = Path(__file__).parents[1] / "benchmarks" / "kills.py"
 LIMIT = 1 << 20

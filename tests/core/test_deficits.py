@@ -5,8 +5,8 @@ import pytest
 from attrs import evolve
 
 from coverage_coach import DeficitKind, in_baseline_harness
-from coverage_coach.deficits import DeficitMaker
-from coverage_coach.frontier import Frontier
+from coverage_coach.diagnosing.deficits import DeficitMaker
+from coverage_coach.diagnosing.frontier import Frontier
 
 
 @pytest.fixture

@@ -5,18 +5,9 @@ from random import Random
 
 import pytest
 
-from coverage_coach import (
-    Arm,
-    Block,
-    Function,
-    Guard,
-    Line,
-    Program,
-    coverage_of,
-    frontier,
-    probes_in,
-)
-from coverage_coach.control import nearest_arms
+from coverage_coach import Arm, Block, Function, Guard, Line, Program, coverage_of, probes_in
+from coverage_coach.diagnosing import frontier
+from coverage_coach.diagnosing.control import nearest_arms
 
 GUARDS, STRETCH, HORIZON = 5, 40, 10
 

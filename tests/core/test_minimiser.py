@@ -4,7 +4,7 @@ import pytest
 
 from coach_mqtt import Mqtt
 from coverage_coach import Close, File, Hints, Launch, Open, Option, Scenario, Send, Signal, Wait
-from coverage_coach.minimiser import Minimiser
+from coverage_coach.repairing.minimiser import Minimiser
 
 GRAMMAR = Mqtt()
 BASELINE = Launch(options=(Option("listen"),))

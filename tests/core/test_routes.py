@@ -15,8 +15,8 @@ from coverage_coach import (
     Observation,
     Program,
 )
-from coverage_coach.diagnosis import combine
-from coverage_coach.routes import Finding, Routes
+from coverage_coach.diagnosing.diagnosis import combine
+from coverage_coach.diagnosing.routes import Finding, Routes
 
 GRAMMAR, SEED, STATE, HARNESS, ENVIRONMENT, UNKNOWN = BlockerClass
 

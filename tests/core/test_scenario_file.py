@@ -21,8 +21,8 @@ from coverage_coach import (
     WriteFile,
     parse_scenario,
 )
-from coverage_coach.scenario_file import format_scenario
-from coverage_coach.serial import scenario_id
+from coverage_coach.model.scenario_file import format_scenario
+from coverage_coach.model.serial import scenario_id
 
 GRAMMAR = Mqtt()
 CLEAN = {

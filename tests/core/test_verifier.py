@@ -5,8 +5,8 @@ import pytest
 from attrs import evolve
 
 from coverage_coach import Message, Outcome, Reason, Scenario, Signal, in_baseline_harness
-from coverage_coach.deficits import DeficitMaker
-from coverage_coach.verifier import Verifier
+from coverage_coach.diagnosing.deficits import DeficitMaker
+from coverage_coach.repairing.verifier import Verifier
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from coverage_coach import (
     Source,
     Wait,
 )
-from coverage_coach.composition import Composition
+from coverage_coach.composing.composition import Composition
 
 CONNECT = Send("a", Message("CONNECT", {"client_id": "a"}))
 SUBSCRIBE = Send("a", Message("SUBSCRIBE", {"filters": [{"topic": "t/#", "qos": 1}]}))

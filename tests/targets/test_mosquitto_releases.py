@@ -19,7 +19,7 @@ from coverage_coach import (
     format_scenario,
     parse_scenario,
 )
-from coverage_coach.composition import Composition
+from coverage_coach.composing.composition import Composition
 
 CONNECT = Send("a", Message("CONNECT", {"client_id": "a"}))
 CONNACK = b"\x20\x02\x00\x00"

@@ -42,7 +42,7 @@ class _Commands(click.Group):
             click.echo(f"Error: {error}", err=True)
             sys.exit(BAD_INPUT)
         except OSError as error:
-            from coverage_coach.ledger import NO_ROOM
+            from coverage_coach.storage.ledger import NO_ROOM
 
             if not error.filename and error.errno not in NO_ROOM:
                 raise

@@ -29,8 +29,8 @@ def audit(
     as_json: bool,
 ) -> None:
     """Re-derive every accepted verdict, and find what has changed."""
-    from coverage_coach import audit as auditing
     from coverage_coach.cli.progress import log_to_stderr
+    from coverage_coach.storage import audit as auditing
 
     log_to_stderr()
     seal = seal and seal.strip().lower()

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from coverage_coach.events import Observer
+from coverage_coach.repairing.events import Observer
 
 PLAIN_LINE_SECONDS = 10
 _BOOKKEEPING = ("event", "level", "timestamp")

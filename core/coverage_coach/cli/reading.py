@@ -7,7 +7,7 @@ import click
 
 from coverage_coach.cli import options
 from coverage_coach.cli.words import as_json_text
-from coverage_coach.opening import open_campaign
+from coverage_coach.storage.opening import open_campaign
 
 SHOWN_DEFICITS = 30
 LINES_AT_ONCE = 500
@@ -18,9 +18,9 @@ LINES_AT_ONCE = 500
 @options.as_json
 def status(campaign: Path, as_json: bool) -> None:
     """Show totals, verdict counts and the stop reason."""
-    from coverage_coach import queries
     from coverage_coach.cli import text
-    from coverage_coach.ledger import reading
+    from coverage_coach.storage import queries
+    from coverage_coach.storage.ledger import reading
 
     with reading(campaign) as ledger:
         found = queries.status(ledger)
@@ -38,9 +38,9 @@ def status(campaign: Path, as_json: bool) -> None:
 )
 def deficits(campaign: Path, as_json: bool, limit: int | None) -> None:
     """List open deficits, the largest payoff first."""
-    from coverage_coach import queries
     from coverage_coach.cli import text
-    from coverage_coach.ledger import reading
+    from coverage_coach.storage import queries
+    from coverage_coach.storage.ledger import reading
 
     if limit is None:
         limit = 0 if as_json else SHOWN_DEFICITS
@@ -57,9 +57,9 @@ def deficits(campaign: Path, as_json: bool, limit: int | None) -> None:
 @options.as_json
 def explain(locations: tuple[str, ...], campaign: Path, as_json: bool) -> None:
     """Say what guards a line, why it was not reached, and what was tried."""
-    from coverage_coach import queries
     from coverage_coach.cli import text
-    from coverage_coach.ledger import reading
+    from coverage_coach.storage import queries
+    from coverage_coach.storage.ledger import reading
 
     with reading(campaign) as ledger:
         found = queries.explain(ledger, locations)
@@ -76,9 +76,9 @@ def ledger(campaign: Path, as_json: bool, outcome: str | None) -> None:
     """List every decision, oldest first."""
     import json
 
-    from coverage_coach import queries
     from coverage_coach.cli import text
-    from coverage_coach.ledger import reading
+    from coverage_coach.storage import queries
+    from coverage_coach.storage.ledger import reading
 
     with reading(campaign) as opened:
         found = queries.decisions(opened, *(("outcome = ?", outcome) if outcome else ()))
@@ -94,7 +94,7 @@ def ledger(campaign: Path, as_json: bool, outcome: str | None) -> None:
 def export(format: str, destination: Path, campaign: Path) -> None:
     """Write the campaign for another tool. An unknown FORMAT lists those there are."""
     from coverage_coach.cli.progress import log_to_stderr
-    from coverage_coach.composition import load_exporter
+    from coverage_coach.composing.composition import load_exporter
 
     log_to_stderr()
     exporter = load_exporter(format)

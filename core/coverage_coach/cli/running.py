@@ -10,15 +10,15 @@ from coverage_coach.cli import options
 from coverage_coach.cli.words import as_json_text, counted, listing, table
 
 if TYPE_CHECKING:
-    from coverage_coach.loop import RunResult
+    from coverage_coach.repairing.loop import RunResult
     from coverage_coach.settings import Settings
 
 CHECK_FAILED = 1
 
 
 def _run(**chosen: Any) -> "tuple[Settings, RunResult]":
-    from coverage_coach import loop
     from coverage_coach.cli.progress import progress_display
+    from coverage_coach.repairing import loop
     from coverage_coach.settings import Settings
 
     settings = Settings(**chosen)
@@ -27,9 +27,9 @@ def _run(**chosen: Any) -> "tuple[Settings, RunResult]":
 
 
 def _summarise(settings: "Settings", result: "RunResult", as_json: bool) -> None:
-    from coverage_coach import queries
     from coverage_coach.cli import text
-    from coverage_coach.ledger import reading
+    from coverage_coach.storage import queries
+    from coverage_coach.storage.ledger import reading
 
     with reading(settings.campaign) as ledger:
         click.echo(
@@ -67,9 +67,9 @@ def diagnose(as_json: bool, **chosen: Any) -> None:
 @options.budget
 def confirm(locations: tuple[str, ...], campaign: Path, budget: float) -> None:
     """Find the lowest class of input that reaches these lines."""
-    from coverage_coach import queries
     from coverage_coach.cli import text
-    from coverage_coach.ledger import reading
+    from coverage_coach.storage import queries
+    from coverage_coach.storage.ledger import reading
 
     with reading(campaign) as ledger:
         queries.explain(ledger, locations)
@@ -104,7 +104,7 @@ def replay(
     """Play the stored scenarios again, or the scenarios, files or findings named."""
     from coverage_coach.cli import text
     from coverage_coach.cli.progress import log_to_stderr
-    from coverage_coach.replay import Replay
+    from coverage_coach.storage.replay import Replay
 
     log_to_stderr()
     replaying = Replay(campaign, scenarios, binary, not no_faults, target, source)
@@ -142,7 +142,7 @@ def plugins(
 ) -> None:
     """List what is installed, and what a run of TARGET would use."""
     from coverage_coach.cli.progress import log_to_stderr
-    from coverage_coach.composition import Request, describe_plugins
+    from coverage_coach.composing.composition import Request, describe_plugins
 
     log_to_stderr()
     found = describe_plugins(target, Request(plugins, without, assignments))

@@ -7,19 +7,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from coverage_coach import queries
 from coverage_coach.cli.words import command_line, counted, listing, table
-from coverage_coach.ledger import Ledger
-from coverage_coach.queries import Record
-from coverage_coach.records import BlockerClass, StopReason
-from coverage_coach.regions import split_location
-from coverage_coach.scenario import ConnectionStep, Message, Scenario, Send
+from coverage_coach.diagnosing.regions import split_location
+from coverage_coach.model.records import BlockerClass, StopReason
+from coverage_coach.model.scenario import ConnectionStep, Message, Scenario, Send
 from coverage_coach.settings import Settings
+from coverage_coach.storage import queries
+from coverage_coach.storage.ledger import Ledger
+from coverage_coach.storage.queries import Record
 
 if TYPE_CHECKING:
-    from coverage_coach.execution import Execution
-    from coverage_coach.grammar import Grammar
-    from coverage_coach.replay import Replayed
+    from coverage_coach.interfaces.grammar import Grammar
+    from coverage_coach.model.execution import Execution
+    from coverage_coach.storage.replay import Replayed
 
 WIDTH = 100
 SHOWN_IN_SUMMARY = 5

@@ -8,17 +8,17 @@ from typing import ClassVar
 
 import pytest
 
-from coverage_coach.composition import Composition, load_exporter
-from coverage_coach.contributions import checked_scenario
+from coverage_coach.composing.composition import Composition, load_exporter
+from coverage_coach.composing.contributions import checked_scenario
+from coverage_coach.composing.installed import load
 from coverage_coach.doctor import examine
-from coverage_coach.drivers import Build, CoverageReader, Subject
 from coverage_coach.errors import CoachError
-from coverage_coach.execution import Ending
-from coverage_coach.grammar import Grammar, Hints
-from coverage_coach.installed import load
-from coverage_coach.program import Program
-from coverage_coach.reader import CampaignReader, shape_of
-from coverage_coach.scenario import Launch, Message, Scenario, Send
+from coverage_coach.interfaces.drivers import Build, CoverageReader, Subject
+from coverage_coach.interfaces.grammar import Grammar, Hints
+from coverage_coach.model.execution import Ending
+from coverage_coach.model.program import Program
+from coverage_coach.model.scenario import Launch, Message, Scenario, Send
+from coverage_coach.storage.reader import CampaignReader, shape_of
 from coverage_coach.testing.fixtures import Suite, starting_scenario
 
 _ROUNDS = 50

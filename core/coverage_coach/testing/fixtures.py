@@ -8,16 +8,16 @@ from typing import ClassVar
 import pytest
 from attrs import evolve
 
-from coverage_coach.bench import Bench, Entry, Goal
-from coverage_coach.case import Case, Observation
-from coverage_coach.deficits import DeficitMaker
-from coverage_coach.drivers import Subject
-from coverage_coach.program import Source, coverage_of
-from coverage_coach.reader import CampaignReader
-from coverage_coach.records import NO_DIAGNOSIS, Blocker
-from coverage_coach.rungs import Ladder, in_baseline_harness
-from coverage_coach.scenario import Scenario
-from coverage_coach.serial import scenario_id
+from coverage_coach.diagnosing.deficits import DeficitMaker
+from coverage_coach.interfaces.bench import Bench, Entry, Goal
+from coverage_coach.interfaces.case import Case, Observation
+from coverage_coach.interfaces.drivers import Subject
+from coverage_coach.model.program import Source, coverage_of
+from coverage_coach.model.records import NO_DIAGNOSIS, Blocker
+from coverage_coach.model.rungs import Ladder, in_baseline_harness
+from coverage_coach.model.scenario import Scenario
+from coverage_coach.model.serial import scenario_id
+from coverage_coach.storage.reader import CampaignReader
 from coverage_coach.testing.toy import toy_campaign, toy_subject
 
 

@@ -10,19 +10,26 @@ from typing import Any, ClassVar
 import pytest
 from attrs import evolve
 
-from coverage_coach.bench import Attempt, Candidate, Goal
-from coverage_coach.case import Case, Observation, Probe
-from coverage_coach.choice import Choice, Given
-from coverage_coach.contributions import checked_scenario
-from coverage_coach.drivers import Subject
+from coverage_coach.composing.choice import Choice, Given
+from coverage_coach.composing.contributions import checked_scenario
+from coverage_coach.composing.installed import installed, load
+from coverage_coach.composing.plugin_set import PluginSet
 from coverage_coach.errors import CoachError
-from coverage_coach.execution import Ending, Execution
-from coverage_coach.inputs import Input
-from coverage_coach.installed import installed, load
-from coverage_coach.plugin_set import PluginSet
-from coverage_coach.reader import CampaignReader
-from coverage_coach.records import Blocker, BlockerClass, Intervention, Reason, Repair, Verdict
+from coverage_coach.interfaces.bench import Attempt, Candidate, Goal
+from coverage_coach.interfaces.case import Case, Observation, Probe
+from coverage_coach.interfaces.drivers import Subject
+from coverage_coach.model.execution import Ending, Execution
+from coverage_coach.model.inputs import Input
+from coverage_coach.model.records import (
+    Blocker,
+    BlockerClass,
+    Intervention,
+    Reason,
+    Repair,
+    Verdict,
+)
 from coverage_coach.settings import Settings
+from coverage_coach.storage.reader import CampaignReader
 from coverage_coach.testing.fixtures import (
     Suite,
     arms_by_source,

@@ -7,16 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from coverage_coach.attempt import Find
-from coverage_coach.basic_grammar import BasicGrammar
-from coverage_coach.campaign import Campaign
-from coverage_coach.diagnosis import Diagnosis
-from coverage_coach.drivers import Build, Meter, Subject, Target
+from coverage_coach.diagnosing.diagnosis import Diagnosis
 from coverage_coach.errors import CoachError
-from coverage_coach.execution import Ending, Execution
-from coverage_coach.grammar import Grammar
-from coverage_coach.ledger import Ledger, reading, writing
-from coverage_coach.program import (
+from coverage_coach.interfaces.basic_grammar import BasicGrammar
+from coverage_coach.interfaces.drivers import Build, Meter, Subject, Target
+from coverage_coach.interfaces.grammar import Grammar
+from coverage_coach.model.execution import Ending, Execution
+from coverage_coach.model.program import (
     Arm,
     Block,
     Function,
@@ -27,12 +24,15 @@ from coverage_coach.program import (
     Source,
     coverage_of,
 )
-from coverage_coach.reader import CampaignReader
-from coverage_coach.records import StopReason
-from coverage_coach.rungs import in_baseline_harness
-from coverage_coach.scenario import Launch, Message, Scenario, Send
+from coverage_coach.model.records import StopReason
+from coverage_coach.model.rungs import in_baseline_harness
+from coverage_coach.model.scenario import Launch, Message, Scenario, Send
+from coverage_coach.repairing.attempt import Find
+from coverage_coach.repairing.campaign import Campaign
+from coverage_coach.repairing.verifier import Replays
 from coverage_coach.settings import Settings
-from coverage_coach.verifier import Replays
+from coverage_coach.storage.ledger import Ledger, reading, writing
+from coverage_coach.storage.reader import CampaignReader
 
 _FILE = "toy.c"
 _SOURCES = tuple(Source)

@@ -15,9 +15,9 @@ from pathlib import Path
 from random import Random
 
 from coverage_coach import Scenario, format_scenario, from_json, probes_in
-from coverage_coach.ledger import pack, unpack, writing
-from coverage_coach.prospects import PAYOFF_EXPONENT
-from coverage_coach.serial import digest
+from coverage_coach.model.serial import digest
+from coverage_coach.repairing.prospects import PAYOFF_EXPONENT
+from coverage_coach.storage.ledger import pack, unpack, writing
 
 TIMES_THE_SCENARIOS = 10
 ROWS = 1_000_000

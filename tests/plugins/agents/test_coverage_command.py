@@ -11,7 +11,8 @@ from coach_plugins.agents.desk import Desk
 from coach_plugins.agents.guards import guard_trace
 from coach_plugins.agents.paging import PAGE_CHARACTERS, paged, pages_of
 from coach_plugins.agents.toolbox import Toolbox
-from coverage_coach import CoachError, Outcome, Scenario, coverage_of, open_campaign, queries
+from coverage_coach import CoachError, Outcome, Scenario, coverage_of, open_campaign
+from coverage_coach.storage import queries
 
 
 def test_a_scenario_file_is_played_and_then_known_by_its_id(

@@ -22,7 +22,7 @@ from coverage_coach import (
     Repair,
     Verdict,
 )
-from coverage_coach.choice import Choice, make_settings
+from coverage_coach.composing.choice import Choice, make_settings
 
 KEY = "key-for-this-test-only"
 SILENCE = object()

@@ -4,9 +4,9 @@ import pytest
 from attrs import evolve
 
 from coverage_coach import BlockerClass, Case, Evidence, Origin, Source, in_baseline_harness
-from coverage_coach.case import Observation
-from coverage_coach.composition import Composition
-from coverage_coach.diagnosis import diagnose
+from coverage_coach.composing.composition import Composition
+from coverage_coach.diagnosing.diagnosis import diagnose
+from coverage_coach.interfaces.case import Observation
 
 #: The clock counts probes, so that a slow machine changes nothing.
 PROBES_A_SECOND, COLD_START = 1000, 10

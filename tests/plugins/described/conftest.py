@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from coverage_coach.composition import Composition
+from coverage_coach.composing.composition import Composition
 
 
 @pytest.fixture(scope="session")

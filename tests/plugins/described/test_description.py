@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from coach_plugins.described import DescribedServer
 from coach_plugins.described.syntax import Syntax
 from coverage_coach import PEER_PORT, CoachError, File, Launch, Option, Repair, Source
-from coverage_coach.composition import Composition, Request
-from coverage_coach.serial import from_json, to_json
+from coverage_coach.composing.composition import Composition, Request
+from coverage_coach.model.serial import from_json, to_json
 
 LEAST = 'protocol = "mqtt"\nbuild = "make"\nlaunch = "server -c {config} -p {port}"\n'
 CONFIG = '[config]\noption = "{name} = {value}"\ntemplate = """\nport = {port}\nname = é\n"""\n'

@@ -6,7 +6,7 @@ from attrs import evolve
 
 from coach_plugins.execution import LockstepExecutor, limits
 from coverage_coach import Launch, Message, Open, Scenario, Send
-from coverage_coach.composition import Composition
+from coverage_coach.composing.composition import Composition
 
 
 class Lines:

@@ -15,7 +15,7 @@ from attrs import evolve
 from coach_plugins.exporters import pcap
 from coach_plugins.exporters.traffic import Traffic
 from coverage_coach import Close, Message, Open, Scenario, Send, Source, Wait
-from coverage_coach.composition import Composition
+from coverage_coach.composing.composition import Composition
 
 
 def test_genhtml_finds_the_campaigns_totals(finished, mosquitto, tool, tmp_path):

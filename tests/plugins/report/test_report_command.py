@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from coach_plugins.report import decisions
 from coach_plugins.report.timeline import last_stretch
 from coverage_coach import Progress
-from coverage_coach.ledger import writing
+from coverage_coach.storage.ledger import writing
 
 
 def test_a_run_leaves_the_page_that_the_command_writes(finished, report, unpacked, tmp_path):

@@ -3,7 +3,7 @@ from textwrap import dedent
 
 import pytest
 
-from coverage_coach.installed import rescan
+from coverage_coach.composing.installed import rescan
 
 PRELUDE = """
 import os, sys, time

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from coverage_coach import CoachError, Intervention, Settings
-from coverage_coach.composition import Composition, Request, describe_plugins
+from coverage_coach.composing.composition import Composition, Request, describe_plugins
 from coverage_coach.testing import make_bench, make_case, make_goal, toy_play, toy_subject
 
 

@@ -6,8 +6,8 @@ from types import MappingProxyType
 import pytest
 
 from coverage_coach import BlockerClass, Intervention, Repair, open_campaign, testing
-from coverage_coach.composition import Composition
-from coverage_coach.installed import installed
+from coverage_coach.composing.composition import Composition
+from coverage_coach.composing.installed import installed
 
 
 def each_built_in(kind, *but):

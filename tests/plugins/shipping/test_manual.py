@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
-from coverage_coach import Blocker, BlockerClass, hooks
-from coverage_coach.composition import Composition, Request
-from coverage_coach.installed import HOOK_KINDS, KINDS
+from coverage_coach import Blocker, BlockerClass
+from coverage_coach.composing.composition import Composition, Request
+from coverage_coach.composing.installed import HOOK_KINDS, KINDS
+from coverage_coach.interfaces import hooks
 from coverage_coach.testing import make_bench, make_goal, toy_subject
 
 PAGE = (Path(__file__).parents[3] / "docs/plugins.md").read_text()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from coverage_coach import CoachError
-from coverage_coach.composition import Composition, Request
+from coverage_coach.composing.composition import Composition, Request
 
 TUNED = """
 @frozen

@@ -1,0 +1,1 @@
+"""Finding, choosing, calling and checking plugins."""

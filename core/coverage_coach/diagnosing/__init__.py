@@ -1,0 +1,1 @@
+"""From coverage to deficits, and from evidence to blockers."""

@@ -1,0 +1,1 @@
+"""The records that data flows through, and their forms in files."""

@@ -1,0 +1,1 @@
+"""The experiments whose results classifiers are shown."""

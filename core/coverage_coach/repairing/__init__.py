@@ -1,0 +1,1 @@
+"""The loop: baseline, agenda, attempts, and the verifier that alone accepts."""

@@ -1,0 +1,23 @@
+"""Opens a campaign. Every command's module imports this, so it imports the rest late."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from coverage_coach.storage.reader import CampaignReader
+
+
+@contextmanager
+def open_campaign(folder: Path, write: bool = False) -> "Iterator[CampaignReader]":
+    """One consistent view, even while a run adds to the campaign. A writer has it to itself."""
+    from coverage_coach.storage.ledger import reading, writing
+    from coverage_coach.storage.reader import CampaignReader
+
+    with reading(folder) as ledger:
+        if not write:
+            yield CampaignReader(ledger)
+            return
+    with writing(folder) as ledger:
+        yield CampaignReader(ledger)

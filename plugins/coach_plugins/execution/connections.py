@@ -48,7 +48,7 @@ class Connection:
         #: What the runtime knows it by: its listener, and its place among that one's connections.
         self.identity = identity
         self.stalled = False
-        self.received = self.unsent = b""
+        self.received, self.unsent = b"", bytearray()
         self.websocket: WebSocketEnd | None = None
         self.tls: TlsEndpoint | None = None
         if tls:

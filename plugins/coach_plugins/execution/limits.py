@@ -19,12 +19,16 @@ class Limits:
     play_seconds: float
     #: Resident memory. The runtime also limits the address space, except under a sanitizer.
     mebibytes: int = 2048
+    #: What the copies of one repeated message may add up to. The player holds them all.
+    flood_mebibytes: int = 1024
 
 
 #: The slowest honest turn of a native server, a TLS start-up, takes some tens of milliseconds.
 #: A server that talks to itself without end is never slow in any one turn.
 #: The memory leaves room for one message of 256 MiB, and keeps a whole worker under 1 GiB.
-SEARCH = Limits(busy_seconds=0.25, asleep_seconds=0.3, play_seconds=1, mebibytes=384)
+SEARCH = Limits(
+    busy_seconds=0.25, asleep_seconds=0.3, play_seconds=1, mebibytes=384, flood_mebibytes=32
+)
 #: A verdict is worth waiting for, and a sanitizer slows everything down.
 REPLAY = Limits(busy_seconds=3, asleep_seconds=2, play_seconds=60)
 #: An interpreter under a coverage tool takes seconds to start.

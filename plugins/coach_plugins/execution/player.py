@@ -190,16 +190,16 @@ class Player:
         return total
 
     def _write_piece(self, connection: Connection) -> int:
-        data = connection.unsent
+        unsent = connection.unsent
         try:
-            size = connection.socket.send(data[:_PIECE], MSG_NOSIGNAL)
+            size = connection.socket.send(unsent[:_PIECE], MSG_NOSIGNAL)
         except BlockingIOError:
             size = 0
         except ConnectionError:
-            connection.unsent = b""
+            unsent.clear()
             return 0
-        connection.unsent = data[size:]
-        if connection.unsent:
+        del unsent[:size]
+        if unsent:
             self._may_have_unsent = True
         return size
 
@@ -224,7 +224,7 @@ class Player:
             self._turn()
 
     def _begin_framing(self, connection: Connection, framing: Framing) -> None:
-        connection.unsent = framing.header
+        connection.unsent += framing.header
         self._may_have_unsent = True
         self._turn()
         if framing.upgrade:
@@ -262,9 +262,10 @@ class Player:
         if connection is None:
             return
         encode, message = self._subject.grammar.encode, step.message
-        if step.times == 1:
-            data = encode(message, connection.received)
-        else:
+        data = encode(message, connection.received)
+        if step.times != 1:
+            if len(data) * step.times > (most := self._server.limits.flood_mebibytes) << 20:
+                raise ToolFailure(f"the copies of one message would take over {most} MiB")
             data = b"".join(encode(message, connection.received, n) for n in range(step.times))
         if connection.websocket:
             data = frame(data)

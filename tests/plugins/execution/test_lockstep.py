@@ -7,7 +7,7 @@ import pytest
 
 from coach_plugins.execution import limits
 from coach_plugins.execution.limits import Limits, Overtime, Stopwatch
-from coverage_coach import EPOCH, Close, Ending, Fault, Open, Restart, Signal, Wait
+from coverage_coach import EPOCH, Close, Ending, Fault, Message, Open, Restart, Send, Signal, Wait
 
 LOOPS = ["epoll", "poll", "select", "blocking", "sleeping", "worker", "thread-each"]
 
@@ -153,6 +153,13 @@ def test_a_flooded_log_is_cut_short(puppet, play):
 
 def test_memory_is_limited(puppet, play):
     assert puppet.said(play(f"allocate {1 << 28}", f"allocate {3 << 30}")) == ["ok", "ENOMEM"]
+
+
+def test_the_search_does_not_build_a_huge_flood(puppet):
+    execution = puppet.search(Send("a", Message("x" * 4096), times=100_000))
+    assert (execution.ending, execution.replies) == (Ending.TOOL_FAILED, ())
+    assert "over 32 MiB" in execution.detail
+    assert puppet.said(puppet.search("ping")) == ["ok"]
 
 
 def test_a_slow_step_is_ended_when_it_holds_too_much_memory():

@@ -1,8 +1,7 @@
-from pathlib import Path
 
 import pytest
 
-from ..benchmarks.bugs.planting import plant, unpack
+from ..benchmarks.bugs.planting import unpack, with_guards
 
 
 @pytest.fixture
@@ -13,9 +12,4 @@ def source_copy(tmp_path_factory):
 @pytest.fixture(scope="session")
 def planted_source(tmp_path_factory):
     """The broker with the guards of planted.c."""
-    root = unpack(tmp_path_factory.mktemp("planted"))
-    for part in Path(__file__).with_name("planted.c").read_text().split("\n//> ")[1:]:
-        heading, _, code = part.partition("\n")
-        name, anchor = heading.split(" | ")
-        plant(root / name, anchor, f"\n{code}\n")
-    return root
+    return with_guards(tmp_path_factory.mktemp("planted"))

@@ -1,8 +1,7 @@
 """Guards that no plugin has seen are diagnosed and closed."""
 
-import re
 
-import pytest
+from ..benchmarks.bugs.planting import guard_marks
 
 #: One of each kind is closed too. The rest are only predicted, which takes no search.
 CLOSED = {
@@ -21,17 +20,8 @@ CLOSED = {
 }
 
 
-@pytest.fixture(scope="module")
-def marks(planted_source):
-    return {
-        f"{path.relative_to(planted_source)}:{number}": found[1]
-        for path in planted_source.glob("*/*.c")
-        for number, text in enumerate(path.read_text().split("\n"), 1)
-        if (found := re.search(r"sink\+\+; /\* (.*) \*/", text))
-    }
-
-
-def test_planted_guards_are_predicted_closed_and_confirmed(coach, planted_source, marks):
+def test_planted_guards_are_predicted_closed_and_confirmed(coach, planted_source):
+    marks = guard_marks(planted_source)
     chosen = {place: mark.partition(":")[0] for place, mark in marks.items() if mark in CLOSED}
     assert (len(marks), len(chosen)) == (76, len(CLOSED))
     before = {path: path.stat().st_mtime_ns for path in planted_source.rglob("*")}

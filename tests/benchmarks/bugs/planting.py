@@ -1,5 +1,6 @@
 """Copies of the pinned broker, with edits."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -58,3 +59,23 @@ def with_bugs(folder):
     bugs = Path(__file__).with_name("bugs.c").read_text()
     host.write_text('#include "config.h"\n' + bugs + host.read_text())
     return root
+
+
+def with_guards(folder):
+    root = unpack(folder)
+    guards = Path(__file__).parents[2] / "cli" / "planted.c"
+    for part in guards.read_text().split("\n//> ")[1:]:
+        heading, _, code = part.partition("\n")
+        name, anchor = heading.split(" | ")
+        plant(root / name, anchor, f"\n{code}\n")
+    return root
+
+
+def guard_marks(root):
+    """What each planted line is marked with, by FILE:LINE."""
+    return {
+        f"{path.relative_to(root)}:{number}": found[1]
+        for path in sorted(root.glob("*/*.c"))
+        for number, text in enumerate(path.read_text().split("\n"), 1)
+        if (found := re.search(r"sink\+\+; /\* (.*) \*/", text))
+    }

@@ -1,4 +1,3 @@
-
 import pytest
 
 from ..benchmarks.bugs.planting import unpack, with_guards

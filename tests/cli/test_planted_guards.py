@@ -1,6 +1,5 @@
 """Guards that no plugin has seen are diagnosed and closed."""
 
-
 from ..benchmarks.bugs.planting import guard_marks
 
 #: One of each kind is closed too. The rest are only predicted, which takes no search.

@@ -22,6 +22,9 @@ _REMEMBERED_LAUNCHES = 512
 _NOTHING = Watch()
 #: runtime/reads.c knows this name too.
 _READABLE = "COACH_READABLE"
+#: glibc overwrites what is freed. A scenario that survives a use after free only by the luck of
+#: one heap's layout would count here, and then crash on the user's own build.
+_SCRIBBLING = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
 
 
 class LockstepExecutor:
@@ -140,7 +143,8 @@ class LockstepExecutor:
         if not meter.spans:
             traits, allowed = Trait.INTERPRETED, limits.INTERPRETED
         if binary is None:
-            return self._server(Server, build.plain, meter, traits, allowed, logs=True)
+            heap = _SCRIBBLING if meter.spans else {}
+            return self._server(Server, build.plain, meter, traits, allowed, logs=True, **heap)
         command = (str(binary.absolute()),)
         return self._server(Server, command, None, traits | Trait.FOREIGN, allowed, logs=True)
 
@@ -152,6 +156,7 @@ class LockstepExecutor:
         traits: Trait,
         allowed: limits.Limits,
         logs: bool = False,
+        **variables: str,
     ) -> Server:
         program, build = shutil.which(command[0]) or command[0], self._subject.build
         readable = "\n".join(str(path.resolve()) for path in build.readable)
@@ -159,7 +164,7 @@ class LockstepExecutor:
             self._workspace,
             (program, *command[1:]),
             inspect_binary(Path(program)),
-            {**build.variables, **({_READABLE: readable} if readable else {})},
+            {**variables, **build.variables, **({_READABLE: readable} if readable else {})},
             meter,
             traits,
             allowed,

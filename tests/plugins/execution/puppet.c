@@ -155,6 +155,12 @@ static long obey(const char *verb, char *noun)
     for (int i = 0; IS("chatter") && i < atoi(noun); i++) write(client, ".", 1);
     if (IS("crash")) *(volatile int *)number = 1;
     if (IS("overflow")) ((volatile char *)malloc(8))[8] = 1;
+    if (IS("stale")) {
+        const char *volatile *block = malloc(64);
+        block[4] = "";
+        free((void *)block);
+        return *block[4];
+    }
     if (IS("corrupt")) atexit(corrupt_heap);
     if (IS("quit")) _exit(3);
     if (IS("deaf")) signal(SIGTERM, SIG_IGN);

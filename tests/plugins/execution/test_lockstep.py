@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -160,6 +161,12 @@ def test_the_search_does_not_build_a_huge_flood(puppet):
     assert (execution.ending, execution.replies) == (Ending.TOOL_FAILED, ())
     assert "over 32 MiB" in execution.detail
     assert puppet.said(puppet.search("ping")) == ["ok"]
+
+
+def test_a_use_after_free_is_no_evidence_even_where_it_would_go_unnoticed(puppet):
+    own = Path(puppet.subject.build.plain[0])
+    assert puppet.replay("stale", binary=own).ending is Ending.FINISHED
+    assert puppet.replay("stale").ending is Ending.CRASHED
 
 
 def test_a_slow_step_is_ended_when_it_holds_too_much_memory():

@@ -152,7 +152,10 @@ def test_a_flooded_log_is_cut_short(puppet, play):
     assert len(execution.log) <= 1 << 16
 
 
-def test_memory_is_limited(puppet, play):
+@pytest.mark.parametrize("path", ["search", "replay"])
+def test_memory_is_limited(puppet, path):
+    # With a replay's own limits, which leave it time to fill what it allocates.
+    play = getattr(puppet, path)
     assert puppet.said(play(f"allocate {1 << 28}", f"allocate {3 << 30}")) == ["ok", "ENOMEM"]
 
 

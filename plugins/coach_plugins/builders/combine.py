@@ -1,6 +1,7 @@
 """Builds a scenario from one that reaches the guard and one that writes what it reads."""
 
 from coach_plugins.builders.repertoire import walk_for
+from coach_plugins.builders.site import Site
 from coverage_coach import Bench, Candidates, Intervention, Repair, hookimpl
 
 _SERVED = (Repair.COMBINE,)
@@ -8,4 +9,4 @@ _SERVED = (Repair.COMBINE,)
 
 @hookimpl
 def coach_build(intervention: Intervention, bench: Bench) -> Candidates | None:
-    return walk_for(intervention, bench) if intervention.kind in _SERVED else None
+    return walk_for(Site(intervention, bench)) if intervention.kind in _SERVED else None

@@ -24,15 +24,14 @@ _MADE_AS = {"read": "", "folder": "/"}
 @hookimpl
 def coach_build(intervention: Intervention, bench: Bench) -> Candidates | None:
     if intervention.kind == Repair.SUPPLY_FILE:
-        return _supply_files(intervention, bench)
+        return _supply_files(Site(intervention, bench))
     available = (each for each in _FACILITIES if each in bench.subject.target.facilities)
     served = any(intervention.kind in REPAIRS_FOR[facility] for facility in available)
-    return walk_for(intervention, bench) if served else None
+    return walk_for(Site(intervention, bench)) if served else None
 
 
-def _supply_files(intervention: Intervention, bench: Bench) -> Candidates:
+def _supply_files(site: Site) -> Candidates:
     """First those that the server looks for in its folder by itself, which no option names."""
-    site = Site(intervention, bench)
     entry = site.witness()
     launch, steps = entry.scenario.launch, entry.scenario.steps
     execution = yield Candidate(entry.scenario, entry, Watch(lookups=True), exploratory=True)
@@ -42,4 +41,4 @@ def _supply_files(intervention: Intervention, bench: Bench) -> Candidates:
         if kind in _MADE_AS and not name.startswith("/") and name not in present:
             file = File(name + _MADE_AS[kind], b"" if _MADE_AS[kind] else b"1\n")
             yield Candidate(Scenario(with_files(launch, [file]), steps), entry, exploratory=True)
-    yield from walk_for(intervention, bench)
+    yield from walk_for(site)

@@ -21,4 +21,4 @@ def _build(site: Site) -> Candidates:
             yield from manual.learn(site, origin.name)
         elif unread := [name for name in manual.names if name not in manual.usages]:
             yield from manual.learn(site, site.rng.choice(unread))
-    yield from walk_for(site.intervention, site.bench)
+    yield from walk_for(site)

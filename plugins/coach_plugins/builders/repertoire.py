@@ -4,7 +4,7 @@ from coach_plugins.builders.moves import combining, facilities, files, harness, 
 from coach_plugins.builders.site import Site
 from coach_plugins.builders.walk import Move, Moves, walk
 from coach_plugins.repairs import REPAIRS_FOR
-from coverage_coach import Bench, Candidates, Intervention, Repair, Source
+from coverage_coach import Candidates, Repair, Source
 
 MOVES: dict[str, Moves] = {
     Repair.SET_FIELD: {messages.mutate_message: 5, messages.share_field: 1},
@@ -119,6 +119,5 @@ def extras_for(site: Site) -> Moves:
     return mixture(shares, *TRAFFIC.items())
 
 
-def walk_for(intervention: Intervention, bench: Bench) -> Candidates:
-    site = Site(intervention, bench)
-    return walk(site, MOVES[intervention.kind], extras_for(site))
+def walk_for(site: Site) -> Candidates:
+    return walk(site, MOVES[site.intervention.kind], extras_for(site))

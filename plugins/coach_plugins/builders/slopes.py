@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator, Sequence
 from coach_plugins.builders.site import Lead, Site
 from coach_plugins.builders.slots import Slot, as_number, last_bytes, tallies
 from coach_plugins.builders.walk import distance
-from coverage_coach import Candidate, Comparison, Execution, Scenario, Watch
+from coverage_coach import Candidate, Comparison, Execution, Watch
 
 MAX_SLOTS_NUDGED = 24
 MAX_UNITS = 2
@@ -35,19 +35,20 @@ def extrapolate(
     before = _gaps(lead.execution, line)
     nearer, least = None, distance(site, lead.execution)
 
-    def play(scenario: Scenario | None) -> Generator[Candidate, Execution, Gaps]:
+    def play(slot: Slot, number: int) -> Generator[Candidate, Execution, Gaps]:
         nonlocal nearer, least
-        if scenario is None:
-            return {}
-        execution = yield Candidate(scenario, lead.entry, watch, exploratory=True)
-        if (now := distance(site, execution)) < least:
-            nearer, least = Lead(scenario, lead.entry), now
-        return _gaps(execution, line)
+        if number not in played and (scenario := slot.put(number)):
+            execution = yield Candidate(scenario, lead.entry, watch, exploratory=True)
+            if (now := distance(site, execution)) < least:
+                nearer, least = Lead(scenario, lead.entry), now
+            played[number] = _gaps(execution, line)
+        return played.get(number, {})
 
     for slot in _numbers(found[:MAX_SLOTS_NUDGED], lead.execution):
         size = int(slot.value)
+        played: dict[int, Gaps] = {}
         for nudge in dict.fromkeys((1, slot.stride if striding else 1)):
-            after = yield from play(slot.put(size + nudge))
+            after = yield from play(slot, size + nudge)
             rises = {k: after[k] - gap for k, gap in before.items() if after.get(k, gap) != gap}
             if rises:
                 break
@@ -55,12 +56,12 @@ def extrapolate(
             root, gap = size, before[key]
             for _ in range(MAX_CORRECTIONS):
                 root -= gap * nudge // rise
-                if not (gap := (yield from play(slot.put(root))).get(key, 0)):
+                if not (gap := (yield from play(slot, root)).get(key, 0)):
                     break
             # The last guess covers an operand that is the value with some bits flipped.
             step = max(1, nudge // abs(rise))
             for number in (root + step, root - step, size ^ _flipped(numeric, key)):
-                yield from play(slot.put(number))
+                yield from play(slot, number)
     return nearer
 
 

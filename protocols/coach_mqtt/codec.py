@@ -17,6 +17,8 @@ CUT = "cut"
 REMAINING = "remaining_length"
 OVERRIDES = "overrides"
 
+#: A message may stay in the corpus all night, and may be megabytes long only on the wire.
+_REMEMBERED_BYTES = 1 << 14
 _NONE: Mapping[str, int] = {}
 _DIALECTS = {3: "3.1 (level 3)", 4: "3.1.1 (level 4)", 5: "5 (level 5)"}
 
@@ -107,7 +109,7 @@ def encode(message: Message, received: bytes = b"", copy: int = 0) -> bytes:
             out += b"%d" % copy
         body = out[1 : 1 + writer.overrides[CUT]] if CUT in writer.overrides else out[1:]
         out = BYTE[out[0]] + writer.length(REMAINING, len(body)) + body
-    if not copy and not writer.echoed:
+    if not copy and not writer.echoed and len(out) <= _REMEMBERED_BYTES:
         message.memo["bytes"] = out
     return out
 

@@ -140,7 +140,7 @@ class Agenda:
         """Replace the open prospects. Each key keeps its history."""
         current = dict(prospects)
         for key in self._progress.keys() - current.keys():
-            self._progress[key].prospect = None
+            self._progress[key].prospect, self._progress[key].planned = None, {}
         for key, prospect in current.items():
             progress = self._progress[key]
             earlier, progress.prospect = progress.prospect, prospect

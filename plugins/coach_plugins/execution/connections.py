@@ -30,10 +30,10 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 class Connection:
     __slots__ = (
+        "_pieces",
         "fd",
         "identity",
         "name",
-        "received",
         "socket",
         "stalled",
         "tls",
@@ -48,13 +48,23 @@ class Connection:
         #: What the runtime knows it by: its listener, and its place among that one's connections.
         self.identity = identity
         self.stalled = False
-        self.received, self.unsent = b"", bytearray()
+        self.unsent = bytearray()
+        self._pieces: list[bytes] = []
         self.websocket: WebSocketEnd | None = None
         self.tls: TlsEndpoint | None = None
         if tls:
             from coach_plugins import tls as plugin
 
             self.tls = plugin.TlsEndpoint(tls, server_side=accepted)
+
+    def keep(self, data: bytes) -> None:
+        self._pieces.append(data)
+
+    def received(self) -> bytes:
+        """Joined only when asked for: a flood comes in thousands of pieces."""
+        whole = b"".join(self._pieces)
+        self._pieces = [whole]
+        return whole
 
 
 def _tcp_socket() -> socket:

@@ -19,6 +19,8 @@ from coverage_coach import Ending, Execution, Meter, Scenario, Subject, Watch
 
 #: Enough that a launch which the search keeps coming back to is still known.
 _REMEMBERED_LAUNCHES = 512
+#: A few seconds' worth. Releasing takes as long as a few plays.
+_PLAYS_BETWEEN_RELEASES = 2000
 _NOTHING = Watch()
 #: runtime/reads.c knows this name too.
 _READABLE = "COACH_READABLE"
@@ -35,6 +37,7 @@ class LockstepExecutor:
         self._workspace = Workspace(subject.build.modules)
         self._prepare = lru_cache(_REMEMBERED_LAUNCHES)(partial(prepare, subject.target))
         self._servers: dict[Hashable, tuple[Server, Observer]] = {}
+        self._plays = 0
 
     def search(self, scenario: Scenario, watch: Watch | None = None) -> Execution:
         prepared = self._prepare(scenario.launch)
@@ -73,6 +76,9 @@ class LockstepExecutor:
         watch: Watch | None,
     ) -> Execution:
         workspace, board = self._workspace, server.board
+        self._plays += 1
+        if not self._plays % _PLAYS_BETWEEN_RELEASES:
+            isolation.release_free_memory()
         server.begin_play()
         if watch:
             observer.watch(watch)

@@ -30,6 +30,11 @@ def isolate() -> None:
         _libc.mallopt(*setting)
 
 
+def release_free_memory() -> None:
+    """By itself glibc returns only the top of its heap, which one live block can pin."""
+    _libc.malloc_trim(0)
+
+
 def _claim_processor() -> None:
     """Player and server never run at once, and a hand-off within one core is much cheaper."""
     for processor in sorted(os.sched_getaffinity(0), reverse=True):

@@ -19,7 +19,7 @@ class Limits:
     play_seconds: float
     #: Resident memory. The runtime also limits the address space, except under a sanitizer.
     mebibytes: int = 2048
-    #: What the copies of one repeated message may add up to. The player holds them all.
+    #: For the copies of one repeated message, and for all replies. The player holds them all.
     flood_mebibytes: int = 1024
 
 

@@ -70,7 +70,7 @@ class Player:
         self._readable = select.poll()
         #: Connections that the server made and no step has taken, each with its ordinal.
         self._unclaimed: list[tuple[int, socket]] = []
-        self._dials_seen = 0
+        self._dials_seen = self._bytes_read = 0
         self._served = self._sent_kill = False
         #: Only TLS and large messages leave anything to send later.
         self._may_have_unsent = False
@@ -174,10 +174,13 @@ class Player:
                 continue
             if connection.websocket and not (data := connection.websocket.feed(data)):
                 continue
-            connection.received += data
+            connection.keep(data)
             replies.append(Reply(step, connection.name, data))
         for connection in closed:
             replies.append(Reply(step, connection.name, b""))
+        self._bytes_read += total
+        if self._bytes_read > (most := self._server.limits.flood_mebibytes) << 20:
+            raise Overtime(f"it sent more than {most} MiB")
         return total
 
     def _write(self) -> int:
@@ -261,12 +264,16 @@ class Player:
         connection = self._named.get(step.connection)
         if connection is None:
             return
-        encode, message = self._subject.grammar.encode, step.message
-        data = encode(message, connection.received)
+        encode, message, received = (
+            self._subject.grammar.encode,
+            step.message,
+            connection.received(),
+        )
+        data = encode(message, received)
         if step.times != 1:
             if len(data) * step.times > (most := self._server.limits.flood_mebibytes) << 20:
                 raise ToolFailure(f"the copies of one message would take over {most} MiB")
-            data = b"".join(encode(message, connection.received, n) for n in range(step.times))
+            data = b"".join(encode(message, received, n) if n else data for n in range(step.times))
         if connection.websocket:
             data = frame(data)
         if 0 < step.split_at < len(data):

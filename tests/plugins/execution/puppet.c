@@ -153,6 +153,7 @@ static long obey(const char *verb, char *noun)
         for (;;) poll(NULL, 0, -1);
     }
     for (int i = 0; IS("chatter") && i < atoi(noun); i++) write(client, ".", 1);
+    if (IS("gush")) write(client, (char[1 << 15]){'x'}, 1 << 15);
     if (IS("crash")) *(volatile int *)number = 1;
     if (IS("overflow")) ((volatile char *)malloc(8))[8] = 1;
     if (IS("stale")) {

@@ -166,6 +166,13 @@ def test_the_search_does_not_build_a_huge_flood(puppet):
     assert puppet.said(puppet.search("ping")) == ["ok"]
 
 
+def test_replies_are_held_only_up_to_a_limit(play, monkeypatch):
+    for name in ("SEARCH", "REPLAY"):
+        monkeypatch.setattr(limits, name, Limits(3, 2, 60, flood_mebibytes=1))
+    assert play(*["gush"] * 33).detail == "it sent more than 1 MiB"
+    assert sum(len(reply.data) for reply in play(*["gush"] * 31).replies) == 31 * (32768 + 3)
+
+
 def test_a_use_after_free_is_no_evidence_even_where_it_would_go_unnoticed(puppet):
     own = Path(puppet.subject.build.plain[0])
     assert puppet.replay("stale", binary=own).ending is Ending.FINISHED

@@ -1,5 +1,6 @@
 """What it takes to run some code or to produce some value."""
 
+from functools import cache
 from typing import NamedTuple
 
 from coverage_coach import Source
@@ -37,6 +38,7 @@ FREE = Cause(False, 0, None, "", None)
 DOUBT = FREE._replace(doubtful=True)
 
 
+@cache
 def cause(source: Source, name: str = "") -> Cause:
     within = source if source in FACILITIES else None
     return Cause(False, _LEVELS.get(source, LAUNCH), source, name, within)

@@ -33,6 +33,8 @@ _HELPER_NODES = 8
 #: How the compiler spells `array[index]` once the array is a pointer.
 _ELEMENT = re.compile(r"\((\S+) \+ (?:\((\w+) \* \d+\)|([A-Za-z_]\w*))\)")
 #: A line with one test that is not negated, whose truth is thus that of its branch.
+_AFTER_NO_WORD, _END_OF_WORD = re.compile(r"(?<!\w)\S"), re.compile(r"(?!\w)")
+_EQUAL_TO_NAME = re.compile(r"\s*[=!]=\s*([A-Za-z_]\w*|'.')\s*[)&|;?]")
 _WHOLE_TEST = re.compile(r"(?:if|while) ?\(((?:(?!&&|\|\||!|;).)*)\) ?\{?(?: */[*/].*)?")
 _MACRO = re.compile(r"[A-Z][A-Z0-9_]+\s*\(")
 
@@ -154,11 +156,18 @@ def _condition(branch: Statement, rows: Sequence[str]) -> str:
         return left
     if isinstance(branch.operands[1], int) and branch.relation in ("==", "!="):
         # The compiler has replaced a named constant with its value; the source still has the name.
-        last = re.escape(re.split(r"->|\.", left)[-1])
-        names = re.findall(rf"(?<!\w){last}\s*[=!]=\s*([A-Za-z_]\w*|'.')\s*[)&|;?]", " ".join(rows))
-        uses = len(re.findall(rf"(?<!\w){last}(?!\w)", rows[0])) if rows else 0
+        last = re.split(r"->|\.", left)[-1]
+        names = [found[1] for found in _following(last, _EQUAL_TO_NAME, " ".join(rows))]
+        uses = len(_following(last, _END_OF_WORD, rows[0])) if rows else 0
         if uses == 1 and names and names[0] in rows[0] and names[0] not in ("true", "false"):
             right = names[0]
         elif "*" in routine.types.get(str(branch.operands[0]), "") and right == "0":
             right = "NULL"
     return f"{left} {branch.relation} {right}"
+
+
+def _following(word: str, pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
+    """The matches right after a word. Compiling a pattern for each word would cost far more."""
+    starts = (found.start() for found in _AFTER_NO_WORD.finditer(text))
+    ends = (start + len(word) for start in starts if text.startswith(word, start))
+    return [found for end in ends if (found := pattern.match(text, end))]

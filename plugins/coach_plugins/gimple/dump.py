@@ -131,11 +131,11 @@ class _Parser:
         return f"@{len(self.strings) - 1}"
 
     def _signature(self, row: str) -> None:
-        found = re.fullmatch(rf"(.*) {re.escape(self.routine.name)}D\.\d+ \((.*)\)", row)
-        if not found:
+        returns, named, rest = row.rpartition(f" {self.routine.name}D.")
+        if not named or not (found := re.fullmatch(r"\d+ \((.*)\)", rest)):
             self.routine.understood = False
             return
-        self.routine.returns, parameters = _UID.sub("", found[1]), found[2]
+        self.routine.returns, parameters = _UID.sub("", returns), found[1]
         while (simpler := re.sub(r"\([^()]*\)", "*", parameters)) != parameters:
             parameters = simpler
         for parameter in parameters.split(", "):

@@ -5,11 +5,10 @@ and an arm is taken once some value satisfies it. Whatever needs no input comes 
 needs a message, and so on, so the first way found to anything is the easiest.
 """
 
-import heapq
 import signal
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from itertools import count, islice
+from itertools import islice
 from typing import Any
 
 from coach_plugins.gimple import library
@@ -21,6 +20,7 @@ from coach_plugins.gimple.ir import Edge, Node, Routine, Statement
 from coach_plugins.gimple.links import Links, definition
 from coach_plugins.gimple.spans import ANY, ZERO, Span, may_take, relation_on
 from coach_plugins.gimple.tracing import Tracer
+from coach_plugins.gimple.worklist import Worklist
 from coach_plugins.gimple.zones import Zones
 from coverage_coach import Source
 
@@ -55,9 +55,8 @@ class Influence:
         self.triggers: dict[Routine, tuple[Cause, Statement]] = {}
         self.facts: dict[Slot, list[Fact]] = defaultdict(list)
         self._mover = Mover(zones, self.reached, self.within)
-        self._queue: list[tuple[tuple[int, ...], Callable[..., None], tuple[Any, ...]]] = []
-        self._order = count()
-        self._ways: dict[Slot, Counter[Any]] = defaultdict(Counter)
+        self._work = Worklist()
+        self._ways: dict[Slot, dict[Any, int]] = defaultdict(dict)
         self._known: set[tuple[Any, ...]] = set()
         self._users: dict[Slot, list[tuple[Term, Slot]]] = defaultdict(list)
         self._waiting: dict[Node | Edge, list[tuple[Callable[..., None], tuple[Any, ...]]]] = (
@@ -72,20 +71,25 @@ class Influence:
         }
         tracer.slots.fill()
         self._branches = {slot: b for b, slots in self.operands.items() for slot in slots}
-        self.clocks = readings(tracer.slots.all.values())
+        clocks = readings(tracer.slots.all.values())
+        self._waiting_for_time = {
+            edge
+            for branch, slots in self.operands.items()
+            for edge in branch.node.out
+            if waits(edge, branch, slots, clocks)
+        }
+        self._counting_items = set(filter(self._tests_item_count, self.operands))
         for slot in tracer.slots.all.values():
             for term in slot.inputs:
                 self._connect(term, slot)
         self._start()
 
     def _later(self, needs: Cause, action: Callable[..., None], *arguments: Any) -> None:
-        rank = (effort(needs), 0, next(self._order))
-        heapq.heappush(self._queue, (rank, action, arguments))
+        self._work.add((effort(needs), 0), action, *arguments)
 
     def _go(self, point: Node | Edge, needs: Cause, within: Cause) -> None:
         if point not in self.reached:
-            rank = (effort(needs), effort(within), next(self._order))
-            heapq.heappush(self._queue, (rank, self._reach, (point, needs, within)))
+            self._work.add((effort(needs), effort(within)), self._reach, point, needs, within)
 
     def _start(self) -> None:
         for routine in self._zones.main:
@@ -98,10 +102,8 @@ class Influence:
         for routine in self._exported:
             self._enter(routine, cause(Source.MODULE))
         examined = 0
-        while self._queue:
-            while self._queue:
-                *_, action, arguments = heapq.heappop(self._queue)
-                action(*arguments)
+        while self._work:
+            self._work.run()
             fresh = list(islice(reversed(self.reached.items()), len(self.reached) - examined))
             examined = len(self.reached)
             for point, needs in reversed(fresh):
@@ -207,13 +209,16 @@ class Influence:
     def _move(self, fact: Fact, term: Term, slot: Slot) -> None:
         if moved := self._mover.move(fact, term, slot):
             # A harder way to what is there for free matters only if it is a write of its own.
-            settled = (moved.value, None, moved.passed_to) in self._ways[slot]
+            ways = self._ways[slot]
+            settled = (moved.value, None, moved.passed_to) in ways
             if (
                 settled
                 and moved.value != ANY
                 and slot.kind != "cell"
                 and not (moved.stored and moved.hops == 1 and slot.kind == "operand")
             ):
+                return
+            if ways.get((moved.value, moved.cause.source, moved.passed_to), 0) >= _WAYS:
                 return
             key = (slot, moved.value, moved.cause, moved.site, moved.passed_to)
             if key not in self._known:
@@ -226,9 +231,9 @@ class Influence:
         if way not in ways and len(ways) > _VALUES:
             fact = fact._replace(value=ANY)
             way = (ANY, *way[1:])
-        if ways[way] >= (_WAYS if fact.cause.level else 1):
+        if (known := ways.get(way, 0)) >= (_WAYS if fact.cause.level else 1):
             return
-        ways[way] += 1
+        ways[way] = known + 1
         self.facts[slot].append(fact)
         for term, user in self._users[slot]:
             self._move(fact, term, user)
@@ -265,7 +270,6 @@ class Influence:
         """What the other operand can be, easiest first, for this fact to take the edge."""
         branch = edge.source.statements[-1]
         operands, value = self.operands[branch], _span(fact.value)
-        tested = definition(branch.operands[0], edge.source.routine)
         if (
             fact.value == ANY
             and fact.stored
@@ -273,7 +277,7 @@ class Influence:
             and _wants_more(edge, side)
         ):
             return
-        if tested and self._links.library(tested) in library.ITEM_COUNTERS and branch.operands[-1]:
+        if branch in self._counting_items:
             if not side and (value == ZERO) == (relation_on(edge) in ("!=", "<", "<=")):
                 yield _NOTHING
         elif len(operands) == 1:
@@ -285,13 +289,18 @@ class Influence:
                 if may_take(edge, left, right):
                     yield other
 
+    def _tests_item_count(self, branch: Statement) -> bool:
+        tested = definition(branch.operands[0], branch.node.routine)
+        counts = tested and self._links.library(tested) in library.ITEM_COUNTERS
+        return bool(counts and branch.operands[-1])
+
     def needs(self, edge: Edge, given: Cause) -> Cause:
         """What an edge needs, where its operands need `given`."""
-        branch, here = edge.source.statements[-1], self.within[edge.source]
-        if waits(edge, branch, self.operands[branch], self.clocks):
+        if edge in self._waiting_for_time:
             return both(cause(Source.CLOCK), given)
         given = self._mover.seen_from(given, edge.source)
         if given.source in _NAMED and not given.name:
+            here = self.within[edge.source]
             name = here.name if here.source is given.source else ""
             return given._replace(name=name or self._name_matched(edge, given.source))
         return given

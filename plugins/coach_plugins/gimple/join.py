@@ -24,6 +24,7 @@ class Joined:
     blocks: dict[Node, Sequence[int]] = Factory(dict)
     #: By the reader's (block, successor). A function in a header has one in each unit that uses it.
     edges: dict[tuple[int, int], list[Edge]] = Factory(dict)
+    _lines: dict[Statement, int | None] = Factory(dict)
 
     def edges_of(self, arm: Arm) -> Sequence[Edge]:
         return self.edges.get((self.program.guards[arm.guard].block, arm.target), ())
@@ -38,10 +39,12 @@ class Joined:
 
     def line_of(self, statement: Statement) -> int | None:
         """The statement's own line, or failing that another that runs with it."""
-        run = self.blocks.get(statement.node, ())
-        lines = [line for block in run for line in self.program.blocks[block].lines]
-        own = (line for line in lines if self.program.lines[line].number == statement.line)
-        return next(own, lines[0] if lines else None)
+        if statement not in self._lines:
+            run = self.blocks.get(statement.node, ())
+            lines = [line for block in run for line in self.program.blocks[block].lines]
+            own = (line for line in lines if self.program.lines[line].number == statement.line)
+            self._lines[statement] = next(own, lines[0] if lines else None)
+        return self._lines[statement]
 
 
 class _Mismatch(Exception):

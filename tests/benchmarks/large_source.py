@@ -86,10 +86,10 @@ class Server:
                 command = ["make", "-s", "CC=gcc -w -O0 -g --coverage"]
                 subprocess.run(command, cwd=source, check=True)
 
-    def build(self):
-        self._forget("cache/builds")
-        with self._measuring("both builds"):
-            Composition(self._description).target.build(None, ())
+    def first(self):
+        self._forget("cache", "campaign")
+        arguments = ("run", self._description, "--jobs", "1", "--executions", "1")
+        self._coach("a first run, which builds and analyses", *arguments)
 
     def notes(self):
         self._forget("cache/gcov")
@@ -151,7 +151,8 @@ class Server:
                     list(prospector.everywhere(gaps, campaign.clean_frontier))
             with self._measuring("a survey"):
                 campaign.record_survey(campaign.frontier.gaps(), prospector.payoff)
-        self._rows.append(("lines covered, gaps", f"{campaign.totals()['lines']}, {len(gaps)}"))
+        uncovered = campaign.frontier.lines.count(0)
+        self._rows.append(("lines uncovered, gaps", f"{uncovered}, {len(gaps)}"))
 
     def command(self, *words):
         with open_campaign(self._campaign) as campaign:

@@ -163,6 +163,7 @@ static long obey(const char *verb, char *noun)
         return *block[4];
     }
     if (IS("corrupt")) atexit(corrupt_heap);
+    if (IS("killed")) raise(SIGKILL);
     if (IS("quit")) _exit(3);
     if (IS("deaf")) signal(SIGTERM, SIG_IGN);
     while (IS("spin")) {}

@@ -146,6 +146,13 @@ def test_a_server_that_blocks_for_good_times_out(play):
     assert play("hang").detail == "it blocked outside its event loop"
 
 
+def test_a_kill_that_no_step_sent_is_no_crash(puppet, play):
+    execution = play("killed")
+    assert execution.ending is Ending.TOOL_FAILED
+    assert execution.detail == "something else killed the server"
+    assert puppet.said(play("ping")) == ["ok"]
+
+
 def test_a_flooded_log_is_cut_short(puppet, play):
     execution = play("flood")
     assert execution.ending is Ending.TIMED_OUT

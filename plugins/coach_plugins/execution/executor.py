@@ -19,7 +19,7 @@ from coverage_coach import Ending, Execution, Meter, Scenario, Subject, Watch
 
 #: Enough that a launch which the search keeps coming back to is still known.
 _REMEMBERED_LAUNCHES = 512
-#: A few seconds' worth. Releasing takes as long as a few plays.
+#: A few seconds' worth: pages that are released and then needed again cost a fault each.
 _PLAYS_BETWEEN_RELEASES = 2000
 _NOTHING = Watch()
 #: runtime/reads.c knows this name too.

@@ -25,7 +25,7 @@ class Limits:
 
 #: The slowest honest turn of a native server, a TLS start-up, takes some tens of milliseconds.
 #: A server that talks to itself without end is never slow in any one turn.
-#: The memory leaves room for one message of 256 MiB, and keeps a whole worker under 1 GiB.
+#: The memory leaves room for one message of 256 MiB.
 SEARCH = Limits(
     busy_seconds=0.25, asleep_seconds=0.3, play_seconds=1, mebibytes=384, flood_mebibytes=32
 )

@@ -264,11 +264,8 @@ class Player:
         connection = self._named.get(step.connection)
         if connection is None:
             return
-        encode, message, received = (
-            self._subject.grammar.encode,
-            step.message,
-            connection.received(),
-        )
+        encode, message = self._subject.grammar.encode, step.message
+        received = connection.received()
         data = encode(message, received)
         if step.times != 1:
             if len(data) * step.times > (most := self._server.limits.flood_mebibytes) << 20:

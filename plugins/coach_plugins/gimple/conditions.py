@@ -32,9 +32,9 @@ _MOST_CONSTANTS = 64
 _HELPER_NODES = 8
 #: How the compiler spells `array[index]` once the array is a pointer.
 _ELEMENT = re.compile(r"\((\S+) \+ (?:\((\w+) \* \d+\)|([A-Za-z_]\w*))\)")
-#: A line with one test that is not negated, whose truth is thus that of its branch.
 _AFTER_NO_WORD, _END_OF_WORD = re.compile(r"(?<!\w)\S"), re.compile(r"(?!\w)")
 _EQUAL_TO_NAME = re.compile(r"\s*[=!]=\s*([A-Za-z_]\w*|'.')\s*[)&|;?]")
+#: A line with one test that is not negated, whose truth is thus that of its branch.
 _WHOLE_TEST = re.compile(r"(?:if|while) ?\(((?:(?!&&|\|\||!|;).)*)\) ?\{?(?: */[*/].*)?")
 _MACRO = re.compile(r"[A-Z][A-Z0-9_]+\s*\(")
 

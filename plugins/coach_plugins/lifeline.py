@@ -2,11 +2,17 @@
 
 import fcntl
 import os
+import pickle
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import traceback
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
+
+from coverage_coach import CoachError
+
+T = TypeVar("T")
 
 
 def tie(lifeline: int, group: int, number: signal.Signals) -> None:
@@ -38,3 +44,47 @@ def run_tied(
     finally:
         os.close(held)
         os.close(lifeline)
+
+
+def call_forked(job: Callable[[], T]) -> T:
+    """The job's result, from a copy of this process that takes its memory with it.
+
+    The job must not log or print: another thread may have held the lock for that at the fork.
+    """
+    lifeline, held = os.pipe()
+    answers, answer = os.pipe()
+    if not (child := os.fork()):
+        try:
+            os.setpgid(0, 0)
+            tie(lifeline, os.getpid(), signal.SIGKILL)
+            os.close(held)
+            with os.fdopen(answer, "wb") as pipe:
+                pickle.dump(_outcome(job), pipe)
+        finally:
+            os._exit(0)
+    os.close(answer)
+    os.close(lifeline)
+    try:
+        with os.fdopen(answers, "rb") as pipe:
+            said = pipe.read()
+    finally:
+        os.kill(child, signal.SIGKILL)
+        os.close(held)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if not said:
+        raise CoachError(f"its process ended with status {status}, perhaps for want of memory")
+    outcome: T | Exception = pickle.loads(said)
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _outcome(job: Callable[[], T]) -> T | Exception:
+    try:
+        return job()
+    except (CoachError, OSError) as error:
+        return error
+    except Exception as error:
+        # A traceback does not survive pickling.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return CoachError(f"{error!r} at {Path(place.filename).name}:{place.lineno}")

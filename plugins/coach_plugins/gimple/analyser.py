@@ -5,8 +5,16 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import structlog
+
+from coach_plugins.lifeline import call_forked
 from coach_plugins.stored import code_id, load_program, save_program
 from coverage_coach import Build, Program, cached_folder
+
+log = structlog.get_logger()
+
+#: A warning names this many functions.
+_NAMED = 5
 
 
 class GimpleAnalyser:
@@ -17,12 +25,19 @@ class GimpleAnalyser:
             # Imported late, since most commands find the result in the cache.
             from coach_plugins.gimple.annotate import annotate
 
-            # The analysis makes millions of objects and drops few, so collecting only costs time.
-            gc.disable()
-            try:
-                save_program(annotate(build, program, roots), folder / "program")
-            finally:
-                gc.enable()
+            def analyse() -> list[str]:
+                gc.disable()
+                annotated, left_out = annotate(build, program, roots)
+                save_program(annotated, folder / "program")
+                return left_out
+
+            # It makes millions of objects and drops few. Collecting them takes a fifth of its time.
+            if left_out := call_forked(analyse):
+                log.warning(
+                    f"gcc's dump and gcov disagree on the shape of {len(left_out)} functions, "
+                    "so their diagnosis rests on probes",
+                    such_as=sorted(set(left_out))[:_NAMED],
+                )
 
         shape = (len(program.blocks), len(program.arms), program.probe_count)
         inputs = (sorted((role, tuple(names)) for role, names in roots.items()), shape)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import structlog
 from attrs import evolve
 
 from coach_plugins.gcc import compiled_units
@@ -22,22 +21,14 @@ from coach_plugins.gimple.proofs import Proofs
 from coach_plugins.gimple.zones import Zones
 from coverage_coach import Build, Program
 
-log = structlog.get_logger()
 
-#: A warning names this many functions.
-_NAMED = 5
-
-
-def annotate(build: Build, program: Program, roots: Mapping[str, Sequence[str]]) -> Program:
+def annotate(
+    build: Build, program: Program, roots: Mapping[str, Sequence[str]]
+) -> tuple[Program, list[str]]:
+    """Also gives the names of the functions whose dump could not be joined to their notes."""
     routines = parse_dumps(compiled_units(build), build.source_root)
     joined = join(program, routines)
-    if left_out := set(range(len(program.functions))) - set(joined.functions.values()):
-        names = sorted({program.functions[index].name for index in left_out})
-        log.warning(
-            f"gcc's dump and gcov disagree on the shape of {len(left_out)} functions, "
-            "so their diagnosis rests on probes",
-            such_as=names[:_NAMED],
-        )
+    left_out = set(range(len(program.functions))) - set(joined.functions.values())
     for routine in routines:
         routine.understood &= routine in joined.functions or not routine.file
     links = Links(routines, read_image(Path(build.plain[0])))
@@ -66,7 +57,10 @@ def annotate(build: Build, program: Program, roots: Mapping[str, Sequence[str]])
     memory = Memory(links, private_structs(build.source_root), [*outer, *links.mentions])
     proofs = Proofs(links, memory, [*(zones.main or routines), *outer])
     influence = Influence(links, zones, exported, proofs.dead(), opaque)
-    return mark_unreachable(_with_origins(program, joined, links, zones, influence), joined, proofs)
+    program = mark_unreachable(
+        _with_origins(program, joined, links, zones, influence), joined, proofs
+    )
+    return program, [program.functions[index].name for index in left_out]
 
 
 def _with_origins(

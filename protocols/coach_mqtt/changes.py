@@ -87,7 +87,7 @@ def _distinct(message: Message, candidates: Iterable[Message]) -> Iterator[Messa
 def _identity(message: Message) -> int:
     """Equal for messages that always put the same bytes on the wire."""
     content = codec.encode(message)
-    return hash(content if "bytes" in message.memo else repr(message.fields))
+    return hash(repr(message.fields) if "echoes" in message.memo else content)
 
 
 def variants(message: Message, hints: Hints) -> Iterator[Message]:

@@ -109,7 +109,9 @@ def encode(message: Message, received: bytes = b"", copy: int = 0) -> bytes:
             out += b"%d" % copy
         body = out[1 : 1 + writer.overrides[CUT]] if CUT in writer.overrides else out[1:]
         out = BYTE[out[0]] + writer.length(REMAINING, len(body)) + body
-    if not copy and not writer.echoed and len(out) <= _REMEMBERED_BYTES:
+    if writer.echoed:
+        message.memo["echoes"] = True
+    elif not copy and len(out) <= _REMEMBERED_BYTES:
         message.memo["bytes"] = out
     return out
 

@@ -42,6 +42,8 @@ _SLOW = {
 _MAY_REFUSE = ("coach_start", "coach_import", "coach_select", "coach_exclude", "coach_finish")
 #: A generator that never ends is stopped by these before it fills the memory.
 _MOST_FOR_A_GUARD, _MOST_OTHERWISE = 10_000, 5_000_000
+#: In completed attempts. It wastes seconds, where an exception wastes nothing.
+_COST_OF_A_HANG = 100
 NAME_BYTES = 256
 
 
@@ -232,8 +234,8 @@ class PluginSet:
 
     def _builder_failed(self, name: str, error: BaseException) -> None:
         """Builders work at random, so one that mostly works is forgiven a rare failure."""
-        self._credit[name] -= 1
-        if isinstance(error, Hung) or self._credit[name] < 0 or name in self._choice.only:
+        self._credit[name] -= _COST_OF_A_HANG if isinstance(error, Hung) else 1
+        if self._credit[name] < 0 or name in self._choice.only:
             self.set_aside(name, f"coach_build: {cause(error)}")
 
 

@@ -11,7 +11,8 @@ from coverage_coach import Comparison
 MAX_PLACES = 12
 #: The start of a text, the end, and what follows a separator.
 _WORD_START = re.compile(rb"^|$|(?<=[^0-9A-Za-z])")
-MAX_WORD_STARTS = 3
+#: The last few are tried. A payload may be a mebibyte long, so only its tail is searched.
+MAX_WORD_STARTS, TAIL_BYTES = 3, 4096
 
 
 def copied(value: int | bytes, seen: Comparison) -> Iterator[int | bytes]:
@@ -52,10 +53,16 @@ def _with_number(value: bytes, have: int, want: int, width: int) -> Iterator[byt
             continue
         for order in ("big", "little") if size > 1 else ("big",):
             old = (have % span).to_bytes(size, order)
-            places = (at for at in range(len(value) + 1) if (value[at : at + size] or b"\0") == old)
-            for at in itertools.islice(places, MAX_PLACES):
+            for at in itertools.islice(_places(value, old), MAX_PLACES):
                 for number in (want, want + 1) if have == want or size > 1 else (want,):
                     yield value[:at] + (number % span).to_bytes(size, order) + value[at + size :]
+
+
+def _places(value: bytes, part: bytes) -> Iterator[int]:
+    """A single zero is also found at the end, where C puts one."""
+    text, at = value + b"\0" if part == b"\0" else value, -1
+    while (at := text.find(part, at + 1)) >= 0:
+        yield at
 
 
 def _with_digits(value: bytes, have: int, want: int) -> Iterator[bytes]:
@@ -67,5 +74,6 @@ def _with_digits(value: bytes, have: int, want: int) -> Iterator[bytes]:
             old = re.compile(re.escape(form % have), re.IGNORECASE)
             yield from (old.sub(form % number, value, 1) for number in (want, want + 1))
     if not have:
-        starts = [found.start() for found in _WORD_START.finditer(value)][-MAX_WORD_STARTS:]
+        tail = _WORD_START.finditer(value, max(0, len(value) - TAIL_BYTES))
+        starts = [found.start() for found in tail][-MAX_WORD_STARTS:]
         yield from (b"%s%d" % (value[:at], want + more) for at in starts for more in (0, 1))

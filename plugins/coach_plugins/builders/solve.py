@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterator, Sequence
 
 from attrs import evolve
 
@@ -12,7 +13,7 @@ from coach_plugins.builders.moves.options import put_option
 from coach_plugins.builders.repertoire import MOVES, extras_for
 from coach_plugins.builders.site import Lead, Site
 from coach_plugins.builders.slopes import extrapolate
-from coach_plugins.builders.slots import slots, twins
+from coach_plugins.builders.slots import Slot, slots, twins
 from coach_plugins.builders.walk import apply
 from coverage_coach import (
     Bench,
@@ -22,6 +23,7 @@ from coverage_coach import (
     Execution,
     Intervention,
     Repair,
+    Scenario,
     Source,
     Wait,
     Watch,
@@ -60,15 +62,25 @@ def _solve(site: Site) -> Candidates:
         seen = _relevant(site, execution)
         found = list(slots(site, lead))
         found = [*twins(site, lead, found), *found]
-        guesses = (
-            slot.put(value)
-            for comparison in seen
-            for slot in found
-            for value in copied(slot.value, comparison)
-        )
-        for scenario in dict.fromkeys(filter(None, itertools.islice(guesses, MAX_GUESSES))):
+        for scenario in _guesses(seen, found):
             yield Candidate(scenario, entry, watch, exploratory=True)
         nearer = yield from extrapolate(site, lead, seen, found, watch)
+
+
+def _guesses(seen: Sequence[Comparison], found: Sequence[Slot]) -> Iterator[Scenario]:
+    """One at a time, and texts are remembered by their hash: each may be a mebibyte long."""
+    values = (
+        (at, value)
+        for comparison in seen
+        for at, slot in enumerate(found)
+        for value in copied(slot.value, comparison)
+    )
+    tried = set()
+    for at, value in itertools.islice(values, MAX_GUESSES):
+        if (key := (at, value if isinstance(value, int) else hash(value))) not in tried:
+            tried.add(key)
+            if scenario := found[at].put(value):
+                yield scenario
 
 
 def _equipped(site: Site, lead: Lead) -> Lead:

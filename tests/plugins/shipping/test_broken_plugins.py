@@ -88,6 +88,26 @@ def test_each_kind_of_fault_is_named(install, monkeypatch, tmp_path, plugin, pro
         exercise(Composition("mosquitto", Request(only=["broken"])), subject)
 
 
+def test_a_builder_that_has_long_worked_is_forgiven_one_hang(install, monkeypatch, tmp_path):
+    Composition("mosquitto")
+    install("builder", "slow", serving("any", "time.sleep(bench.notes.get('sleep', 0)); return"))
+    monkeypatch.setenv("COACH_PATIENCE", "0.2")
+    goal, told = make_goal(toy_subject(tmp_path)), {}
+    plugins, bench = Composition("mosquitto", Request(), told.__setitem__).plugins, make_bench(goal)
+
+    def attempt():
+        ((_, candidates),) = plugins.offers(Intervention("any", goal.deficit.id), bench)
+        list(candidates)
+
+    for _ in range(150):
+        attempt()
+    bench.notes["sleep"] = 60
+    for set_aside in (False, True):
+        with pytest.raises(CoachError, match="it hung"):
+            attempt()
+        assert ("slow" in told) == set_aside
+
+
 def test_in_a_clash_only_a_built_in_keeps_its_name(install):
     for kind, name in (("classifier", "seed"), ("classifier", "twin"), ("planner", "twin")):
         install(kind, name, FINE)

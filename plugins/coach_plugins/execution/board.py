@@ -71,6 +71,8 @@ class Trait(IntFlag):
     FOREIGN = 8
     #: An interpreter, which loads its own extension modules.
     INTERPRETED = 16
+    #: Overwrite new and freed memory.
+    SCRIBBLED = 32
 
 
 #: Launches kept at their first idle moment. A search alternates between a few at a time.

@@ -24,9 +24,8 @@ _PLAYS_BETWEEN_RELEASES = 2000
 _NOTHING = Watch()
 #: runtime/reads.c knows this name too.
 _READABLE = "COACH_READABLE"
-#: glibc overwrites what is freed. A scenario that survives a use after free only by the luck of
-#: one heap's layout would count here, and then crash on the user's own build.
-_SCRIBBLING = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
+#: glibc does not overwrite the blocks that it keeps in this cache.
+_NO_THREAD_CACHE = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 class LockstepExecutor:
@@ -149,8 +148,8 @@ class LockstepExecutor:
         if not meter.spans:
             traits, allowed = Trait.INTERPRETED, limits.INTERPRETED
         if binary is None:
-            heap = _SCRIBBLING if meter.spans else {}
-            return self._server(Server, build.plain, meter, traits, allowed, logs=True, **heap)
+            traits = traits or Trait.SCRIBBLED
+            return self._server(Server, build.plain, meter, traits, allowed, logs=True)
         command = (str(binary.absolute()),)
         return self._server(Server, command, None, traits | Trait.FOREIGN, allowed, logs=True)
 
@@ -162,10 +161,10 @@ class LockstepExecutor:
         traits: Trait,
         allowed: limits.Limits,
         logs: bool = False,
-        **variables: str,
     ) -> Server:
         program, build = shutil.which(command[0]) or command[0], self._subject.build
         readable = "\n".join(str(path.resolve()) for path in build.readable)
+        variables = _NO_THREAD_CACHE if Trait.SCRIBBLED in traits else {}
         return kind(
             self._workspace,
             (program, *command[1:]),

@@ -21,13 +21,19 @@ class Limits:
     mebibytes: int = 2048
     #: For the copies of one repeated message, and for all replies. The player holds them all.
     flood_mebibytes: int = 1024
+    reply_mebibytes: int = 256
 
 
 #: The slowest honest turn of a native server, a TLS start-up, takes some tens of milliseconds.
 #: A server that talks to itself without end is never slow in any one turn.
 #: The memory leaves room for one message of 256 MiB.
 SEARCH = Limits(
-    busy_seconds=0.25, asleep_seconds=0.3, play_seconds=1, mebibytes=384, flood_mebibytes=32
+    busy_seconds=0.25,
+    asleep_seconds=0.3,
+    play_seconds=1,
+    mebibytes=384,
+    flood_mebibytes=32,
+    reply_mebibytes=32,
 )
 #: A verdict is worth waiting for, and a sanitizer slows everything down.
 REPLAY = Limits(busy_seconds=3, asleep_seconds=2, play_seconds=60)

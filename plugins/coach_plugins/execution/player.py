@@ -179,7 +179,8 @@ class Player:
         for connection in closed:
             replies.append(Reply(step, connection.name, b""))
         self._bytes_read += total
-        if self._bytes_read > (most := self._server.limits.flood_mebibytes) << 20:
+        if self._bytes_read > (most := self._server.limits.reply_mebibytes) << 20:
+            replies.clear()  # Each process that they were handed to would hold them again.
             raise Overtime(f"it sent more than {most} MiB")
         return total
 

@@ -139,8 +139,9 @@ def _located(kind: Kind, error: str, shown: tuple[Stack, ...], stacks: Stacks) -
 def _hang(execution: Execution, stacks: Stacks) -> Symptom | str:
     frames, detail = stacks.frames(execution.stack), execution.detail
     site = stacks.loop(frames)
-    # On a busy machine the limit on a whole scenario can come before that on one step.
-    if detail.startswith("the scenario took") and (not site or stacks.runs_every_day(site)):
+    # On a busy machine a limit on a whole scenario can come before that on one step.
+    whole = detail.startswith(("the scenario took", "it sent more"))
+    if whole and (not site or stacks.runs_every_day(site)):
         return SLOW
     if "did not exit" in detail:
         return Symptom(Kind.HANG, detail, (signature("no exit"),))

@@ -111,6 +111,12 @@ static long obey(const char *verb, char *noun)
     }
     if (IS("ticks")) return read(timer, &number, 8) < 0 ? -1 : number;
     if (IS("allocate")) return malloc(atol(noun)) ? 0 : -1;
+    if (IS("reserve")) {
+        size_t size = atol(noun);
+        if (!malloc(size) || !calloc(size, 1) || !realloc(malloc(1), size)) return -1;
+        fscanf(fopen("/proc/self/statm", "r"), "%*ld %ld", &number);
+        return number * getpagesize();
+    }
     if (IS("create")) return open(noun, O_WRONLY | O_CREAT | O_TRUNC, 0600) < 0 ? -1 : 0;
     if (IS("append")) return fopen(noun, "a") ? 0 : -1;
     if (IS("create-directly")) return syscall(SYS_openat, AT_FDCWD, noun, O_WRONLY | O_CREAT, 0600) < 0 ? -1 : 0;

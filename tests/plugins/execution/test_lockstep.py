@@ -159,10 +159,12 @@ def test_a_flooded_log_is_cut_short(puppet, play):
     assert len(execution.log) <= 1 << 16
 
 
-@pytest.mark.parametrize("path", ["search", "replay"])
-def test_memory_is_limited(puppet, path):
-    # With a replay's own limits, which leave it time to fill what it allocates.
-    play = getattr(puppet, path)
+def test_large_blocks_take_no_memory_until_the_server_uses_them(puppet, play):
+    (resident,) = puppet.said(play(f"reserve {300 << 20}"))
+    assert int(resident) < 100 << 20
+
+
+def test_memory_is_limited(puppet, play):
     assert puppet.said(play(f"allocate {1 << 28}", f"allocate {3 << 30}")) == ["ok", "ENOMEM"]
 
 
@@ -175,15 +177,16 @@ def test_the_search_does_not_build_a_huge_flood(puppet):
 
 def test_replies_are_held_only_up_to_a_limit(play, monkeypatch):
     for name in ("SEARCH", "REPLAY"):
-        monkeypatch.setattr(limits, name, Limits(3, 2, 60, flood_mebibytes=1))
-    assert play(*["gush"] * 33).detail == "it sent more than 1 MiB"
+        monkeypatch.setattr(limits, name, Limits(3, 2, 60, reply_mebibytes=1))
+    ended = play(*["gush"] * 33)
+    assert (ended.detail, list(ended.replies)) == ("it sent more than 1 MiB", [])
     assert sum(len(reply.data) for reply in play(*["gush"] * 31).replies) == 31 * (32768 + 3)
 
 
 def test_a_use_after_free_is_no_evidence_even_where_it_would_go_unnoticed(puppet):
     own = Path(puppet.subject.build.plain[0])
     assert puppet.replay("stale", binary=own).ending is Ending.FINISHED
-    assert puppet.replay("stale").ending is Ending.CRASHED
+    assert puppet.replay(f"allocate {1 << 20}", "stale").ending is Ending.CRASHED
 
 
 def test_a_slow_step_is_ended_when_it_holds_too_much_memory():

@@ -2,7 +2,10 @@
  *
  * malloc_usable_size depends on which free chunk happened to be at hand, and servers feed it into
  * statistics and memory limits. For one that imports it, each block ends with the size that was
- * asked for, and that is the answer. The allocator itself stays the C library's. */
+ * asked for, and that is the answer. The allocator itself stays the C library's.
+ *
+ * In a replay it overwrites new and freed blocks. A scenario that survives a use after free only by
+ * the luck of one heap's layout would count here, and then crash on the user's own build. */
 #include "runtime.h"
 
 #include <malloc.h>
@@ -10,6 +13,9 @@
 
 /* From this size on, handing pages back to the kernel beats writing zeros through the cache. */
 #define LARGE (128 << 10)
+#define SCRIBBLE 165
+
+static bool labelling;
 
 void zero(void *start, size_t size)
 {
@@ -31,13 +37,23 @@ static size_t scramble(void *block) { return mix(DOMAIN('h'), (uintptr_t)block);
 
 static void *labelled(void *block, size_t size)
 {
-    if (block) *label_of(block) = size ^ scramble(block);
+    if (block && labelling) *label_of(block) = size ^ scramble(block);
     return block;
 }
 
-static size_t with_label(size_t size) { return size > PTRDIFF_MAX ? size : size + sizeof size; }
+static size_t with_label(size_t size) { return size > PTRDIFF_MAX || !labelling ? size : size + sizeof size; }
 
-static void *own_malloc(size_t size) { return labelled(malloc(with_label(size)), size); }
+/* A damaged length can ask for gigabytes, which cost nothing as long as nobody writes to them. */
+static void *own_realloc(void *block, size_t size)
+{
+    bool spared = size >= LARGE && board->traits & TRAIT_SCRIBBLED;
+    if (spared) mallopt(M_PERTURB, 0);
+    block = block ? realloc(block, size ? with_label(size) : 0) : malloc(with_label(size));
+    if (spared) mallopt(M_PERTURB, SCRIBBLE);
+    return labelled(block, size);
+}
+
+static void *own_malloc(size_t size) { return own_realloc(NULL, size); }
 
 static void *own_calloc(size_t count, size_t size)
 {
@@ -46,11 +62,6 @@ static void *own_calloc(size_t count, size_t size)
     void *block = own_malloc(size);
     if (block) zero(block, size);
     return block;
-}
-
-static void *own_realloc(void *block, size_t size)
-{
-    return labelled(realloc(block, block && !size ? 0 : with_label(size)), size);
 }
 
 static char *own_strdup(const char *text)
@@ -71,9 +82,11 @@ static size_t own_usable_size(void *block)
 void steady_heap(void)
 {
     if (board->traits & (TRAIT_SANITIZED | TRAIT_INTERPRETED)) return;
-    if (!replace_import("malloc_usable_size", own_usable_size)) return;
+    labelling = replace_import("malloc_usable_size", own_usable_size);
+    if (board->traits & TRAIT_SCRIBBLED) mallopt(M_PERTURB, SCRIBBLE);
+    else if (!labelling) return;
     replace_import("malloc", own_malloc);
     replace_import("calloc", own_calloc);
     replace_import("realloc", own_realloc);
-    replace_import("strdup", own_strdup);
+    if (labelling) replace_import("strdup", own_strdup);
 }

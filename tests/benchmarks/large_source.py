@@ -109,6 +109,11 @@ class Server:
         if not any(arm.origins for arm in program.arms):
             raise SystemExit("the analyser was set aside")
 
+    def again(self):
+        self._forget("cache/gimple", "campaign")
+        arguments = ("run", self._description, "--jobs", "1", "--executions", "1")
+        self._coach("a run that repeats only the analysis", *arguments)
+
     def run(self):
         self._forget("campaign")
         Composition(self._description).executor(self._subject()).close()

@@ -56,7 +56,7 @@ def read_report(path: Path) -> list[FileReport]:
             files = list(_llvm(data) if "data" in data else _gcovr(data))
         else:
             files = list(_cobertura(text) if text.startswith("<") else _lcov(text))
-    except (ValueError, ElementTree.ParseError, RecursionError) as error:
+    except (ValueError, OverflowError, ElementTree.ParseError, RecursionError) as error:
         raise CoachError(f"--coverage {path}: truncated or damaged: {error}") from None
     except (KeyError, TypeError, IndexError, AttributeError):
         files = []

@@ -133,6 +133,7 @@ def test_a_function_in_another_place_is_a_mismatch(excluded, mosquitto, rows):
         ('{"data": [{"files": [{"filename": "a.c", "summary": {}}]}]}', "counts for single lines"),
         ("<html></html>", "not a gcovr JSON, lcov"),
         ('{"files": [', "truncated"),
+        ('{"files": [{"file": "a.c", "lines": [{"line_number": 1e999, "count": 1}]}]}', "damaged"),
         ("<coverage><packages>", "truncated"),
         ("SF:src/subs.c\nDA:1,1\n", "ends within the record for src/subs.c"),
         ("SF:src/subs.c\nDA:one,1\n", "line 2 is not a valid DA record"),

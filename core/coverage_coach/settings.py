@@ -1,51 +1,87 @@
 """What a user asks of one run."""
 
 import json
+import math
+from collections.abc import Iterable
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from attrs import asdict, evolve, frozen
+from attrs import asdict, evolve, field, frozen
 
 from coverage_coach.errors import CoachError
 from coverage_coach.storage.ledger import Ledger
 from coverage_coach.storage.queries import last_seen
+from coverage_coach.working.jobs import MAX_JOBS
 
 DEFAULT_CAMPAIGN = Path("coach-out")
 DEFAULT_BUDGET_SECONDS = 60
 
+_AnyPath = str | PathLike[str]
+
+
+def _text(given: _AnyPath) -> str:
+    return fspath(given)
+
+
+def _path(given: _AnyPath) -> Path:
+    return Path(given)
+
+
+def _optional_path(given: _AnyPath | None) -> Path | None:
+    return None if given is None else Path(given)
+
+
+def _paths(given: _AnyPath | Iterable[_AnyPath]) -> tuple[Path, ...]:
+    return (Path(given),) if isinstance(given, str | PathLike) else tuple(map(Path, given))
+
+
+def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
+    """A string on its own is one item, and not its letters."""
+    return (given,) if isinstance(given, str) else tuple(given)
+
 
 @frozen
 class Settings:
-    target: str
-    campaign: Path = DEFAULT_CAMPAIGN
-    source: Path | None = None
-    corpus: tuple[Path, ...] = ()
-    regions: tuple[str, ...] = ()
+    target: str = field(converter=_text)
+    campaign: Path = field(default=DEFAULT_CAMPAIGN, converter=_path)
+    source: Path | None = field(default=None, converter=_optional_path)
+    corpus: tuple[Path, ...] = field(default=(), converter=_paths)
+    regions: tuple[str, ...] = field(default=(), converter=_texts)
     #: Wall seconds after the build and the analysis.
     budget: float = DEFAULT_BUDGET_SECONDS
     #: A budget in executions, in place of the one in seconds.
     executions: int | None = None
-    build_arguments: tuple[str, ...] = ()
+    build_arguments: tuple[str, ...] = field(default=(), converter=_texts)
     jobs: int = 1
     #: The address of a scheduler whose workers take the place of local ones.
     cluster: str | None = None
     seed: int = 0
-    plugins: tuple[str, ...] = ()
-    without: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = field(default=(), converter=_texts)
+    without: tuple[str, ...] = field(default=(), converter=_texts)
     #: Settings for plugins. Each reads PLUGIN.SETTING=VALUE.
-    assignments: tuple[str, ...] = ()
+    assignments: tuple[str, ...] = field(default=(), converter=_texts)
     #: The server config that the user fuzzes with.
-    config: Path | None = None
+    config: Path | None = field(default=None, converter=_optional_path)
     #: Coverage measured elsewhere; what it covers is left alone.
-    coverage: Path | None = None
+    coverage: Path | None = field(default=None, converter=_optional_path)
     #: A file of regions that are not worth covering.
-    ignore: Path | None = None
+    ignore: Path | None = field(default=None, converter=_optional_path)
     #: Work on the lines that have changed since this git revision.
     changed_since: str | None = None
     #: Sanitizers with which to replay what the run keeps.
-    sanitize: tuple[str, ...] = ()
+    sanitize: tuple[str, ...] = field(default=(), converter=_texts)
     #: False to stop after the diagnosis.
     repair: bool = True
+
+    def __attrs_post_init__(self) -> None:
+        budget, executions, jobs = self.budget, self.executions, self.jobs
+        if not (isinstance(budget, int | float) and 0 < budget < math.inf):
+            raise CoachError(f"budget must be a number of seconds above 0, not {budget!r}")
+        if not (executions is None or (isinstance(executions, int) and executions > 0)):
+            raise CoachError(f"executions must be a whole number above 0, not {executions!r}")
+        if not (isinstance(jobs, int) and 1 <= jobs <= MAX_JOBS):
+            raise CoachError(f"jobs must be a whole number from 1 to {MAX_JOBS}, not {jobs!r}")
 
     def describe(self) -> dict[str, Any]:
         # A later run, in any working folder, finds the source through these two.

@@ -8,11 +8,9 @@ from typing import Any, TypeVar
 
 import click
 
-F = TypeVar("F", bound=Callable[..., Any])
+from coverage_coach.working.jobs import MAX_DEFAULT_JOBS, MAX_JOBS
 
-#: Beyond this many workers the one process that records verdicts is the limit.
-MAX_DEFAULT_JOBS = 8
-MAX_JOBS = 256
+F = TypeVar("F", bound=Callable[..., Any])
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "": 1}
 _PART = r"(\d+(?:\.\d+)?)\s*([smhd]|$)\s*"

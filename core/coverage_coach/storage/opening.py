@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,14 +11,14 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_campaign(folder: Path, write: bool = False) -> "Iterator[CampaignReader]":
+def open_campaign(folder: str | PathLike[str], write: bool = False) -> "Iterator[CampaignReader]":
     """One consistent view, even while a run adds to the campaign. A writer has it to itself."""
     from coverage_coach.storage.ledger import reading, writing
     from coverage_coach.storage.reader import CampaignReader
 
-    with reading(folder) as ledger:
+    with reading(Path(folder)) as ledger:
         if not write:
             yield CampaignReader(ledger)
             return
-    with writing(folder) as ledger:
+    with writing(Path(folder)) as ledger:
         yield CampaignReader(ledger)

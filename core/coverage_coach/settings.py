@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from attrs import asdict, evolve, field, frozen
+from attrs.converters import optional
 
 from coverage_coach.errors import CoachError
 from coverage_coach.storage.ledger import Ledger
@@ -21,15 +22,8 @@ _AnyPath = str | PathLike[str]
 
 
 def _text(given: _AnyPath) -> str:
+    """With `fspath` itself as the converter, mypy refuses a caller's `Path`."""
     return fspath(given)
-
-
-def _path(given: _AnyPath) -> Path:
-    return Path(given)
-
-
-def _optional_path(given: _AnyPath | None) -> Path | None:
-    return None if given is None else Path(given)
 
 
 def _paths(given: _AnyPath | Iterable[_AnyPath]) -> tuple[Path, ...]:
@@ -44,8 +38,8 @@ def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
 @frozen
 class Settings:
     target: str = field(converter=_text)
-    campaign: Path = field(default=DEFAULT_CAMPAIGN, converter=_path)
-    source: Path | None = field(default=None, converter=_optional_path)
+    campaign: Path = field(default=DEFAULT_CAMPAIGN, converter=Path)
+    source: Path | None = field(default=None, converter=optional(Path))
     corpus: tuple[Path, ...] = field(default=(), converter=_paths)
     regions: tuple[str, ...] = field(default=(), converter=_texts)
     #: Wall seconds after the build and the analysis.
@@ -62,11 +56,11 @@ class Settings:
     #: Settings for plugins. Each reads PLUGIN.SETTING=VALUE.
     assignments: tuple[str, ...] = field(default=(), converter=_texts)
     #: The server config that the user fuzzes with.
-    config: Path | None = field(default=None, converter=_optional_path)
+    config: Path | None = field(default=None, converter=optional(Path))
     #: Coverage measured elsewhere; what it covers is left alone.
-    coverage: Path | None = field(default=None, converter=_optional_path)
+    coverage: Path | None = field(default=None, converter=optional(Path))
     #: A file of regions that are not worth covering.
-    ignore: Path | None = field(default=None, converter=_optional_path)
+    ignore: Path | None = field(default=None, converter=optional(Path))
     #: Work on the lines that have changed since this git revision.
     changed_since: str | None = None
     #: Sanitizers with which to replay what the run keeps.

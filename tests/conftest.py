@@ -20,6 +20,15 @@ def executor(mosquitto):
     executor.close()
 
 
+@pytest.fixture
+def closed_path(tmp_path_factory):
+    """Entries for PATH that cannot be searched. The overlong one stops root too."""
+    folder = tmp_path_factory.mktemp("closed")
+    folder.chmod(0)
+    yield f"{folder}/bin:/{'x' * 300}"
+    folder.chmod(0o700)
+
+
 class Coach:
     """The command line, in a process of its own, on one campaign."""
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from bisect import bisect_left
 from collections import defaultdict
@@ -35,12 +36,11 @@ def coach_select(settings: Settings, subject: Subject) -> list[int] | None:
 
 
 def _git(folder: Path, *arguments: str, may_fail: bool = False) -> str:
-    try:
-        done = subprocess.run(
-            ["git", "--literal-pathspecs", "-C", folder, *arguments], capture_output=True
-        )
-    except FileNotFoundError:
-        raise CoachError("--changed-since needs git, which is not installed") from None
+    if shutil.which("git") is None:
+        raise CoachError("--changed-since needs git, which is not installed")
+    done = subprocess.run(
+        ["git", "--literal-pathspecs", "-C", folder, *arguments], capture_output=True
+    )
     if done.returncode and not may_fail:
         reason = os.fsdecode(done.stderr).partition("\n")[0].removeprefix("fatal: ")
         raise CoachError(f"--changed-since: {folder}: {reason}")

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import shutil
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -31,10 +32,9 @@ def runtime_library() -> Path:
         (folder / "board.h").write_text(header)
         units = [source for source in sources if source.suffix != ".h"]
         command = ["gcc", *_FLAGS, "-I.", *map(str, units), "-o", _NAME, "-ldl", "-lpthread"]
-        try:
-            result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        except FileNotFoundError:
-            raise CoachError("gcc is not installed; the executor's runtime needs it") from None
+        if shutil.which("gcc") is None:
+            raise CoachError("gcc is not installed; the executor's runtime needs it")
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if result.returncode:
             raise CoachError(f"gcc could not compile the executor's runtime:\n{result.stderr}")
 

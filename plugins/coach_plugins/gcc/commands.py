@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
+from glob import glob
 from pathlib import Path
 
 from coach_plugins.gcc.building import build_variants, run_build
@@ -84,7 +85,9 @@ def build_with_command(
 def _write_wrappers(folder: Path, settings: dict[str, list[str]]) -> Path:
     folder.mkdir()
     (folder / "settings.json").write_text(json.dumps(settings))
-    installed = (path.name for place in os.get_exec_path() for path in Path(place).glob("*g[c+]*"))
+    # Path.glob fails on a folder that is closed to this user, as another's are after `su`.
+    places = os.get_exec_path()
+    installed = (name for place in places for name in glob("*g[c+]*", root_dir=place))  # noqa: PTH207
     compilers = {name: name for name in installed if _GCC.fullmatch(name)} | _OTHER_NAMES
     wrapper = (sys.executable, "-I", "-S", str(_WRAPPER), str(folder / "settings.json"))
     scripts = dict.fromkeys(_STRIPPERS, "true")

@@ -46,6 +46,12 @@ def test_only_this_branchs_changes_count_whether_committed_or_not(git, tmp_path)
     assert spans == {"a.c": [(3, 2)], "moved é.c": [(6, 0)]}
 
 
+def test_a_missing_git_is_named(tmp_path, monkeypatch, closed_path):
+    monkeypatch.setenv("PATH", closed_path)
+    with pytest.raises(CoachError, match="needs git, which is not installed"):
+        changed_lines(tmp_path, "main", FILES)
+
+
 @pytest.mark.parametrize("revision", ["nowhere", "--output=x", ""])
 def test_an_unknown_revision_is_named(git, tmp_path, revision):
     with pytest.raises(CoachError, match="has no revision"):

@@ -1,5 +1,6 @@
 """Builds that know nothing of coverage, or work against it."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -56,6 +57,11 @@ def test_all_the_code_is_counted_in_the_executable(source, command):
 def test_arguments_go_to_the_compiler_or_to_the_command(source):
     assert subprocess.call(build(source, "cc *.c -o toy", "CFLAGS=-DSTATUS=3").plain) == 3
     assert subprocess.call(build(source, "cc *.c -o toy", "-DSTATUS=4").plain) == 4
+
+
+def test_a_closed_folder_on_path_is_passed_over(source, monkeypatch, closed_path):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{closed_path}")
+    assert subprocess.call([*build(source, PLAIN).plain, "more"]) == 9
 
 
 def test_it_can_be_built_with_sanitizers(source):

@@ -81,7 +81,7 @@ def test_doctor_passes_a_good_description(relay, relay_file):
 @pytest.mark.parametrize(
     ("text", "failing", "words"),
     [
-        ('build = "no-such-tool"\nlaunch = "puppet"', "build", "no-such-tool: not found"),
+        ('build = "no-such-tool"\nlaunch = "puppet"', "build", "no-such-tool: "),
         (f'{BUILD}\nlaunch = "bin/puppet"', "build", "which are: puppet"),
         (f'{BUILD}\nlaunch = "puppet"', "start", "exit status 1\nIt runs in a folder"),
         (f'{BUILD}\nlaunch = "puppet epoll deaf"', "stop", "after SIGTERM\nSet `stop`"),

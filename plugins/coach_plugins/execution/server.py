@@ -27,6 +27,8 @@ _PLAY_ZEROS, _START_ZEROS = bytes(_PLAY.stop), bytes(_START.stop - _START.start)
 #: For a server that ran out of time to hand in its counters. A stopped one never does.
 _LAST_CHANCE_MILLISECONDS = 500
 _LONGEST_LOG = 1 << 16
+_CLOSE_ON_EXEC = 1
+_libc = ctypes.CDLL(None, use_errno=True)
 
 #: Nothing is read from the machine's own settings.
 _VARIABLES = {"TZ": "UTC0", "OPENSSL_CONF": os.devnull}
@@ -38,6 +40,15 @@ _SANITIZER_VARIABLES = {
 
 class ToolFailure(Exception):
     """Our own machinery broke."""
+
+
+def _memory_file(name: bytes) -> int:
+    """Portable builds of Python, such as conda-forge's, have no `os.memfd_create`."""
+    descriptor: int = _libc.memfd_create(name, _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number))
+    return descriptor
 
 
 def _left_open() -> Iterator[int]:
@@ -71,7 +82,7 @@ class Server:
             **(meter.variables(workspace.coverage_folder) if meter else {}),
             "LD_PRELOAD": ":".join([*binary.preloads, str(workspace.library)]),
         }
-        self._shared = os.memfd_create("board")
+        self._shared = _memory_file(b"board")
         os.ftruncate(self._shared, ctypes.sizeof(Board))
         self.memory = mmap.mmap(self._shared, 0)
         self.board = board = Board.from_buffer(self.memory)
@@ -84,7 +95,7 @@ class Server:
         board.span_count = len(spans)
         self.put(Board.spans.offset, b"".join(struct.pack("=QQ", *span) for span in spans))
         self.put(Board.fallible.offset, pack(list(FALLIBLE)))
-        self._log = os.memfd_create("log") if logs else os.open(os.devnull, os.O_WRONLY)
+        self._log = _memory_file(b"log") if logs else os.open(os.devnull, os.O_WRONLY)
         self._logs = logs
         #: Whether it is between a start and an exit.
         self.running = False

@@ -1,8 +1,230 @@
-"""Coverage Coach. The names in `__init__.pyi` are the whole interface for plugins, built-in or not.
+"""Coverage Coach. These names are the whole interface for plugins, built-in or not.
 
 Each is imported when it is first used, so that a command which needs few of them starts fast.
 """
 
-import lazy_loader
+lazy from .cache import cache_root, cached_folder, cached_only
+lazy from .composing.choice import read_toml
+lazy from .diagnosing.deficits import DeficitMaker, source_lines
+lazy from .diagnosing.frontier import Frontier, Gap
+lazy from .diagnosing.regions import (
+    Regions,
+    match_file,
+    resolve_regions,
+    split_location,
+    unknown_name,
+)
+lazy from .errors import CoachError
+lazy from .interfaces.basic_grammar import BasicGrammar
+lazy from .interfaces.bench import Attempt, Bench, Candidate, Candidates, Entry, Goal
+lazy from .interfaces.case import Case, Observation, Probe
+lazy from .interfaces.drivers import (
+    Analyser,
+    Build,
+    CoverageReader,
+    Executor,
+    Meter,
+    Sanitized,
+    Setup,
+    Subject,
+    Target,
+)
+lazy from .interfaces.grammar import Field, Grammar, Hints
+lazy from .interfaces.hooks import INTERFACE, hookimpl
+lazy from .model.custom_steps import CustomStep
+lazy from .model.execution import (
+    START_UP,
+    Address,
+    Call,
+    Comparison,
+    Ending,
+    Execution,
+    Lookup,
+    Reply,
+    Watch,
+)
+lazy from .model.inputs import INPUT_LIST, Exclusion, Input, MeasuredInput, Reach, Skipped
+lazy from .model.program import (
+    Arm,
+    Block,
+    Coverage,
+    Function,
+    Guard,
+    Line,
+    Origin,
+    Program,
+    Source,
+    coverage_of,
+    probes_in,
+)
+lazy from .model.records import (
+    Blocker,
+    BlockerClass,
+    Closest,
+    Deficit,
+    DeficitKind,
+    Evidence,
+    Intervention,
+    Outcome,
+    Reason,
+    Repair,
+    Verdict,
+)
+lazy from .model.rungs import Ladder, in_baseline_harness
+lazy from .model.scenario import (
+    EPOCH,
+    MODULES_FOLDER,
+    PEER_PORT,
+    Accept,
+    Close,
+    ConnectionStep,
+    Fault,
+    File,
+    Framing,
+    Json,
+    Launch,
+    Message,
+    Open,
+    Option,
+    Reconfigure,
+    Restart,
+    Scenario,
+    Send,
+    Signal,
+    Stall,
+    Step,
+    Tls,
+    Wait,
+    WriteFile,
+)
+lazy from .model.scenario_file import format_scenario, parse_scenario, read_input, read_text
+lazy from .model.serial import from_json, scenario_id, to_data
+lazy from .repairing.minimiser import Minimiser
+lazy from .settings import Settings
+lazy from .storage.ledger import LEDGER_FILE
+lazy from .storage.opening import open_campaign
+lazy from .storage.progress import Progress
+lazy from .storage.queries import Record
+lazy from .storage.reader import CampaignReader, StoredExecution
+lazy from .working.lab import Lab
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "EPOCH",
+    "INPUT_LIST",
+    "INTERFACE",
+    "LEDGER_FILE",
+    "MODULES_FOLDER",
+    "PEER_PORT",
+    "START_UP",
+    "Accept",
+    "Address",
+    "Analyser",
+    "Arm",
+    "Attempt",
+    "BasicGrammar",
+    "Bench",
+    "Block",
+    "Blocker",
+    "BlockerClass",
+    "Build",
+    "Call",
+    "CampaignReader",
+    "Candidate",
+    "Candidates",
+    "Case",
+    "Close",
+    "Closest",
+    "CoachError",
+    "Comparison",
+    "ConnectionStep",
+    "Coverage",
+    "CoverageReader",
+    "CustomStep",
+    "Deficit",
+    "DeficitKind",
+    "DeficitMaker",
+    "Ending",
+    "Entry",
+    "Evidence",
+    "Exclusion",
+    "Execution",
+    "Executor",
+    "Fault",
+    "Field",
+    "File",
+    "Framing",
+    "Frontier",
+    "Function",
+    "Gap",
+    "Goal",
+    "Grammar",
+    "Guard",
+    "Hints",
+    "Input",
+    "Intervention",
+    "Json",
+    "Lab",
+    "Ladder",
+    "Launch",
+    "Line",
+    "Lookup",
+    "MeasuredInput",
+    "Message",
+    "Meter",
+    "Minimiser",
+    "Observation",
+    "Open",
+    "Option",
+    "Origin",
+    "Outcome",
+    "Probe",
+    "Program",
+    "Progress",
+    "Reach",
+    "Reason",
+    "Reconfigure",
+    "Record",
+    "Regions",
+    "Repair",
+    "Reply",
+    "Restart",
+    "Sanitized",
+    "Scenario",
+    "Send",
+    "Settings",
+    "Setup",
+    "Signal",
+    "Skipped",
+    "Source",
+    "Stall",
+    "Step",
+    "StoredExecution",
+    "Subject",
+    "Target",
+    "Tls",
+    "Verdict",
+    "Wait",
+    "Watch",
+    "WriteFile",
+    "cache_root",
+    "cached_folder",
+    "cached_only",
+    "coverage_of",
+    "format_scenario",
+    "from_json",
+    "hookimpl",
+    "in_baseline_harness",
+    "match_file",
+    "open_campaign",
+    "parse_scenario",
+    "probes_in",
+    "read_input",
+    "read_text",
+    "read_toml",
+    "resolve_regions",
+    "scenario_id",
+    "source_lines",
+    "split_location",
+    "to_data",
+    "unknown_name",
+]

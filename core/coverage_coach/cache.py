@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
+lazy import filelock
+lazy import platformdirs
+
 from coverage_coach.errors import CoachError
 
 _may_fill = ContextVar("may_fill", default=True)
@@ -23,8 +26,6 @@ def cached_only() -> Iterator[None]:
 
 
 def cache_root() -> Path:
-    import platformdirs
-
     chosen = os.environ.get("COACH_CACHE")
     return Path(chosen).absolute() if chosen else platformdirs.user_cache_path("coverage-coach")
 
@@ -40,8 +41,6 @@ def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
     if not finished.exists():
         if not _may_fill.get():
             raise CoachError(f"{name} is not in the cache")
-        import filelock
-
         folder.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(f"{folder}.lock"):
             if not finished.exists():

@@ -1,22 +1,13 @@
 """For plugins in the entry-point group `coverage_coach.command`, each a click command.
 
-`coach --help` loads them all, so a command's module imports what it needs only when it runs.
+`coach --help` loads them all, so a command's module imports what it needs with `lazy`.
 """
-
-from typing import TYPE_CHECKING
 
 from coverage_coach.cli import options
 from coverage_coach.cli.running import CHECK_FAILED
 from coverage_coach.cli.words import as_json_text, command_line, counted, listing, table
-
-if TYPE_CHECKING:
-    from coverage_coach.cli.text import decision, dialogue, explanations
-else:
-    import lazy_loader
-
-    __getattr__, _, _ = lazy_loader.attach(
-        "coverage_coach.cli", submod_attrs={"text": ["decision", "dialogue", "explanations"]}
-    )
+lazy from coverage_coach.cli import progress
+lazy from coverage_coach.cli.text import decision, dialogue, explanations
 
 __all__ = [
     "CHECK_FAILED",
@@ -35,6 +26,4 @@ __all__ = [
 
 def log_to_stderr() -> None:
     """Show structlog's events as plain lines, and keep them out of the command's own output."""
-    from coverage_coach.cli import progress
-
     progress.log_to_stderr()

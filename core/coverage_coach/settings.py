@@ -86,7 +86,7 @@ class Settings:
             placed, value_serializer=lambda _, __, v: str(v) if isinstance(v, Path) else v
         )
 
-    def continuing(self, ledger: Ledger) -> "Settings":
+    def continuing(self, ledger: Ledger) -> Settings:
         """With the campaign's own source and build arguments where none are given."""
         stored = ledger.row("SELECT * FROM campaign")
         if stored is None:

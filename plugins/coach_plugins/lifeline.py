@@ -8,11 +8,9 @@ import subprocess
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 from coverage_coach import CoachError
-
-T = TypeVar("T")
 
 
 def tie(lifeline: int, group: int, number: signal.Signals) -> None:
@@ -46,7 +44,7 @@ def run_tied(
         os.close(lifeline)
 
 
-def call_forked(job: Callable[[], T]) -> T:
+def call_forked[T](job: Callable[[], T]) -> T:
     """The job's result, from a copy of this process that takes its memory with it.
 
     The job must not log or print: another thread may have held the lock for that at the fork.
@@ -79,7 +77,7 @@ def call_forked(job: Callable[[], T]) -> T:
     return outcome
 
 
-def _outcome(job: Callable[[], T]) -> T | Exception:
+def _outcome[T](job: Callable[[], T]) -> T | Exception:
     try:
         return job()
     except (CoachError, OSError) as error:

@@ -154,8 +154,8 @@ def _walk(
 
 def _unpacked(tarball: Path) -> Path:
     def unpack(folder: Path) -> None:
-        # tar writes nothing outside the folder, through `..`, absolute names or links. Python's
-        # tarfile promises that only from 3.11.4.
+        # tar writes nothing outside the folder, through `..`, absolute names or links.
+        # Python's tarfile takes a damaged header for the end of the archive.
         options = ("--no-same-owner", "--no-same-permissions")
         done = subprocess.run(
             ["tar", "-xf", tarball.absolute(), "-C", folder, *options],

@@ -62,5 +62,5 @@ def _records(kind: type[Any], columns: dict[str, list[Any]]) -> tuple[Any, ...]:
     records = tuple(map(object.__new__, repeat(kind, count)))
     for field in fields(kind):
         values = columns.get(field.name, repeat(field.default))
-        deque(map(getattr(kind, field.name).__set__, records, values), maxlen=0)
+        deque(map(getattr(kind, field.name).__set__, records, values, strict=False), maxlen=0)
     return records

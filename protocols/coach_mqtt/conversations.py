@@ -38,7 +38,7 @@ class Stage:
         self.topic = TOPIC.random(rng, hints)
         self.interval = rng.choice(INTERVALS)
 
-    def join(self, name: str, level: int = 0, **fields: Value) -> "Client":
+    def join(self, name: str, level: int = 0, **fields: Value) -> Client:
         """Each connection has its own client id, and no time-out unless one is asked for."""
         level = level or self.rng.choice(LEVELS)
         drawn = values(generate_opening(self.rng, self.hints, level))
@@ -52,7 +52,7 @@ class Stage:
         merged["will_properties"] = with_properties(drawn, wanted, "will_properties")
         return Client(self, name, packet("CONNECT", level, **merged))
 
-    def resume(self, name: str, level: int = 0, *properties: Value, **fields: Value) -> "Client":
+    def resume(self, name: str, level: int = 0, *properties: Value, **fields: Value) -> Client:
         """Join with a session that outlasts the connection."""
         expiry = ["session_expiry", self.rng.choice((self.interval, 7200, FOREVER))]
         listed = with_properties({"properties": [expiry]}, list(properties))

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any, TypeAlias
+from typing import Any
 
 from coverage_coach import CoachError
 
 #: A JSON value whose form its shape has checked or made.
-Value: TypeAlias = Any
+type Value = Any
 
 #: Room to cross into a four-byte remaining length, yet too little to exhaust a worker's memory.
 MAX_BYTES = 1 << 22
@@ -78,7 +78,7 @@ def checked_size(value: Value, path: str, depth: int = 0) -> int:
         if value.keys() == {"hex"}:
             try:
                 return len(bytes.fromhex(value["hex"]))
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise CoachError(f"{path}.hex must be pairs of hex digits") from None
         if value.keys() == {"repeat", "times"}:
             check_integer(value["times"], f"{path}.times", MAX_BYTES, minimum=1)

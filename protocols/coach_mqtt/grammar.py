@@ -6,6 +6,7 @@ from coach_mqtt import catalogue, changes, codec, conversations, generation, ins
 from coach_mqtt.essence import essence
 from coach_mqtt.table import OPENINGS, RAW
 from coverage_coach import Message
+lazy from coach_mqtt.dialects import NarrowMqtt
 
 
 class Mqtt:
@@ -32,9 +33,7 @@ class Mqtt:
     peer_conversation = staticmethod(peer.peer_conversation)
     answers = staticmethod(peer.answers)
 
-    def speaking(self, dialects: Sequence[str]) -> "Mqtt":
-        from coach_mqtt.dialects import NarrowMqtt
-
+    def speaking(self, dialects: Sequence[str]) -> Mqtt:
         return NarrowMqtt(dialects)
 
     def default_corpus(self) -> Sequence[bytes]:

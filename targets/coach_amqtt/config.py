@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+lazy import yaml
+
 from coverage_coach import CoachError, File, Launch, Option, read_input
 
 CONFIG_NAME = "broker.yaml"
@@ -60,8 +62,6 @@ def _value(text: str) -> object:
 
 def read_config(path: Path) -> Launch:
     """A setting whose key ends in `file` names a file, beside the config or from here."""
-    import yaml
-
     try:
         config = yaml.safe_load(read_input(path))
     except (yaml.YAMLError, ValueError, RecursionError) as error:

@@ -5,11 +5,14 @@ from functools import cache
 from importlib.metadata import entry_points
 from random import Random
 
+lazy from argon2 import PasswordHasher
+
 from coach_amqtt.config import ALLOW_ANONYMOUS
 from coach_amqtt.serve import DEBUG_OPTION
 from coach_mqtt.names import CLIENT_IDS, CREDENTIALS, FILTERS, TOPICS
 from coach_plugins.framing import websocket
 from coverage_coach import File, Option, Setup, Tls
+lazy from coach_plugins.tls import authority, issue
 
 _ADDRESSES = ("127.0.0.1:1884", "1884", ":1884", "[::1]:1884", "[::1]", "[::1", "localhost", "a:b")
 _PASSWORD_FILE = "amqtt.plugins.authentication.FileAuthPlugin.password_file"
@@ -43,8 +46,6 @@ def framing_setup(rng: Random, plain: bool) -> Setup:
 
 
 def tls_setup(rng: Random, plain: bool) -> Setup:
-    from coach_plugins.tls import authority, issue
-
     server, client = issue("localhost", ("localhost", "127.0.0.1")), issue("client")
     pems = {
         "cafile": authority().certificate,
@@ -79,8 +80,6 @@ def password_file(rng: Random, plain: bool = False) -> bytes:
 @cache
 def _hashed(password: str) -> str:
     """With the least work that Argon2 allows, since every login pays it."""
-    from argon2 import PasswordHasher
-
     hasher = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
     return hasher.hash(password, salt=b"coverage")
 

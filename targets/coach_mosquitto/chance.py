@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from random import Random
-from typing import TypeVar
-
-T = TypeVar("T")
 
 #: How often a file or setup holds a defect for which the broker refuses to start. A defect needs
 #: to be seen once, while everything else needs a broker that serves.
 FATAL = 0.08
 
 
-def pick(rng: Random, items: Sequence[T]) -> T:
+def pick[T](rng: Random, items: Sequence[T]) -> T:
     return items[int(rng.random() * len(items))]
 
 
-def usual(rng: Random, items: Sequence[T]) -> T:
+def usual[T](rng: Random, items: Sequence[T]) -> T:
     """Any item, but the earlier ones more often."""
     return items[int(rng.random() ** 2 * len(items))]
 

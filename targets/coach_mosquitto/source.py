@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+lazy import http.client
+lazy import urllib.request
 
 from coverage_coach import CoachError, cached_folder
 
@@ -40,9 +42,6 @@ def pinned_release(version: str = RELEASE) -> Path:
 
 
 def _download(version: str) -> bytes:
-    import http.client
-    import urllib.request
-
     failures = []
     for place, url, sha256 in _places(version):
         try:

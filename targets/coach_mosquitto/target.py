@@ -55,7 +55,7 @@ class Mosquitto(Target):
         self._setups = dict(_SETUPS)
 
     @classmethod
-    def claim(cls, argument: str) -> "Mosquitto | None":
+    def claim(cls, argument: str) -> Mosquitto | None:
         name, at, version = argument.partition("@")
         return cls(version) if at and name == "mosquitto" else None
 

@@ -14,7 +14,7 @@ PYTHON = """#!/bin/sh
 for folder; do :; done
 echo "$folder" >> "$(dirname "$0")/installations"
 mkdir -p "$folder/bin"
-echo '#!/bin/sh' > "$folder/bin/pip"
+echo '#!/bin/sh' | tee "$folder/bin/python" > "$folder/bin/pip"
 printf '#!/bin/sh\\necho %s "$@"\\n' "$folder" > "$folder/bin/coach"
 chmod +x "$folder"/bin/*
 """
@@ -49,6 +49,23 @@ def test_a_moved_checkout_installs_anew(checkout, tmp_path):
     said(checkout / "coach")
     moved = checkout.rename(tmp_path / "moved")
     assert said(moved / "coach") == [f"{moved}/.venv", "status"]
+
+
+@pytest.mark.parametrize(("status", "environments"), [(0, 1), (1, 2)])
+def test_an_update_replaces_the_environment_only_if_its_python_is_too_old(
+    checkout, tmp_path, status, environments
+):
+    said(checkout / "coach")
+    write_program(checkout / ".venv/bin/python", f"#!/bin/sh\nexit {status}\n")
+    os.utime(checkout / ".venv/installed-", (0, 0))
+    said(checkout / "coach")
+    assert (tmp_path / "installations").read_text().count("\n") == environments
+
+
+def test_an_old_python_is_refused(checkout, tmp_path):
+    write_program(tmp_path / "python", "#!/bin/sh\nexit 1\n")
+    done = subprocess.run([checkout / "coach"], capture_output=True, text=True)
+    assert done.returncode == 2 and "needs Python 3.15" in done.stderr
 
 
 def test_another_system_is_sent_to_a_container(checkout, tmp_path, monkeypatch):

@@ -1,18 +1,17 @@
-"""The `coach` command. Commands import what they need when they run, so that each starts fast."""
+"""The `coach` command. Commands import lazily, so that each starts fast."""
 
 import gc
 import os
 import sys
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from importlib.metadata import EntryPoint, entry_points
 
 import click
 
 from coverage_coach.cli import auditing, reading, running
 from coverage_coach.errors import CoachError
-
-if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
+lazy from coverage_coach.storage.ledger import NO_ROOM
 
 BAD_INPUT = 2
 #: The others load many records and then end, so looking for cycles often only slows them.
@@ -21,9 +20,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 @cache
-def _plugin_commands() -> "dict[str, EntryPoint]":
-    from importlib.metadata import entry_points
-
+def _plugin_commands() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group="coverage_coach.command")}
 
 
@@ -42,8 +39,6 @@ class _Commands(click.Group):
             click.echo(f"Error: {error}", err=True)
             sys.exit(BAD_INPUT)
         except OSError as error:
-            from coverage_coach.storage.ledger import NO_ROOM
-
             if not error.filename and error.errno not in NO_ROOM:
                 raise
             click.echo(f"Error: {error.filename or 'cannot write'}: {error.strerror}", err=True)

@@ -8,6 +8,8 @@ import click
 from coverage_coach.cli import options
 from coverage_coach.cli.running import CHECK_FAILED
 from coverage_coach.cli.words import as_json_text, counted
+lazy from coverage_coach.cli.progress import log_to_stderr
+lazy from coverage_coach.storage import audit as auditing
 
 SHOWN_PROBLEMS = 40
 
@@ -29,9 +31,6 @@ def audit(
     as_json: bool,
 ) -> None:
     """Re-derive every accepted verdict, and find what has changed."""
-    from coverage_coach.cli.progress import log_to_stderr
-    from coverage_coach.storage import audit as auditing
-
     log_to_stderr()
     seal = seal and seal.strip().lower()
     found = auditing.audit(campaign, target, source, seal, not records_only, jobs)

@@ -4,13 +4,12 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from coverage_coach.working.jobs import MAX_DEFAULT_JOBS, MAX_JOBS
-
-F = TypeVar("F", bound=Callable[..., Any])
+lazy from coverage_coach import settings
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "": 1}
 _PART = r"(\d+(?:\.\d+)?)\s*([smhd]|$)\s*"
@@ -23,8 +22,6 @@ class _Default:
         self._name, self._unit = name, unit
 
     def __call__(self) -> str:
-        from coverage_coach import settings
-
         return f"{getattr(settings, self._name)}{self._unit}"
 
     __str__ = __call__
@@ -45,7 +42,7 @@ def _names(
     return tuple(name.strip() for names in lists for name in names.split(",") if name.strip())
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def _together[F: Callable[..., Any]](*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for decorator in reversed(decorators):
             command = decorator(command)

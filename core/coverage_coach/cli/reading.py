@@ -2,12 +2,18 @@
 
 import itertools
 from pathlib import Path
+lazy import json
 
 import click
 
 from coverage_coach.cli import options
 from coverage_coach.cli.words import as_json_text
 from coverage_coach.storage.opening import open_campaign
+lazy from coverage_coach.cli import text
+lazy from coverage_coach.cli.progress import log_to_stderr
+lazy from coverage_coach.composing.composition import load_exporter
+lazy from coverage_coach.storage import queries
+lazy from coverage_coach.storage.ledger import reading
 
 SHOWN_DEFICITS = 30
 LINES_AT_ONCE = 500
@@ -18,10 +24,6 @@ LINES_AT_ONCE = 500
 @options.as_json
 def status(campaign: Path, as_json: bool) -> None:
     """Show totals, verdict counts and the stop reason."""
-    from coverage_coach.cli import text
-    from coverage_coach.storage import queries
-    from coverage_coach.storage.ledger import reading
-
     with reading(campaign) as ledger:
         found = queries.status(ledger)
     click.echo(as_json_text(found) if as_json else text.status(found))
@@ -38,10 +40,6 @@ def status(campaign: Path, as_json: bool) -> None:
 )
 def deficits(campaign: Path, as_json: bool, limit: int | None) -> None:
     """List open deficits, the largest payoff first."""
-    from coverage_coach.cli import text
-    from coverage_coach.storage import queries
-    from coverage_coach.storage.ledger import reading
-
     if limit is None:
         limit = 0 if as_json else SHOWN_DEFICITS
     with reading(campaign) as ledger:
@@ -57,10 +55,6 @@ def deficits(campaign: Path, as_json: bool, limit: int | None) -> None:
 @options.as_json
 def explain(locations: tuple[str, ...], campaign: Path, as_json: bool) -> None:
     """Say what guards a line, why it was not reached, and what was tried."""
-    from coverage_coach.cli import text
-    from coverage_coach.storage import queries
-    from coverage_coach.storage.ledger import reading
-
     with reading(campaign) as ledger:
         found = queries.explain(ledger, locations)
     click.echo(as_json_text(found) if as_json else text.explanations(found, campaign))
@@ -74,12 +68,6 @@ def explain(locations: tuple[str, ...], campaign: Path, as_json: bool) -> None:
 )
 def ledger(campaign: Path, as_json: bool, outcome: str | None) -> None:
     """List every decision, oldest first."""
-    import json
-
-    from coverage_coach.cli import text
-    from coverage_coach.storage import queries
-    from coverage_coach.storage.ledger import reading
-
     with reading(campaign) as opened:
         found = queries.decisions(opened, *(("outcome = ?", outcome) if outcome else ()))
         lines = map(json.dumps if as_json else text.decision, found)
@@ -93,9 +81,6 @@ def ledger(campaign: Path, as_json: bool, outcome: str | None) -> None:
 @options.campaign
 def export(format: str, destination: Path, campaign: Path) -> None:
     """Write the campaign for another tool. An unknown FORMAT lists those there are."""
-    from coverage_coach.cli.progress import log_to_stderr
-    from coverage_coach.composing.composition import load_exporter
-
     log_to_stderr()
     exporter = load_exporter(format)
     with open_campaign(campaign) as opened:

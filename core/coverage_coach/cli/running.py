@@ -2,35 +2,33 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from coverage_coach.cli import options
 from coverage_coach.cli.words import as_json_text, counted, listing, table
-
-if TYPE_CHECKING:
-    from coverage_coach.repairing.loop import RunResult
-    from coverage_coach.settings import Settings
+lazy from coverage_coach.cli import text
+lazy from coverage_coach.cli.progress import log_to_stderr, progress_display
+lazy from coverage_coach.composing.composition import Request, describe_plugins
+lazy from coverage_coach.doctor import examine
+lazy from coverage_coach.repairing import loop
+lazy from coverage_coach.repairing.loop import RunResult
+lazy from coverage_coach.settings import Settings
+lazy from coverage_coach.storage import queries
+lazy from coverage_coach.storage.ledger import reading
+lazy from coverage_coach.storage.replay import Replay
 
 CHECK_FAILED = 1
 
 
-def _run(**chosen: Any) -> "tuple[Settings, RunResult]":
-    from coverage_coach.cli.progress import progress_display
-    from coverage_coach.repairing import loop
-    from coverage_coach.settings import Settings
-
+def _run(**chosen: Any) -> tuple[Settings, RunResult]:
     settings = Settings(**chosen)
     with progress_display() as observer:
         return settings, loop.run(settings, observer)
 
 
-def _summarise(settings: "Settings", result: "RunResult", as_json: bool) -> None:
-    from coverage_coach.cli import text
-    from coverage_coach.storage import queries
-    from coverage_coach.storage.ledger import reading
-
+def _summarise(settings: Settings, result: RunResult, as_json: bool) -> None:
     with reading(settings.campaign) as ledger:
         click.echo(
             as_json_text(queries.status(ledger))
@@ -67,10 +65,6 @@ def diagnose(as_json: bool, **chosen: Any) -> None:
 @options.budget
 def confirm(locations: tuple[str, ...], campaign: Path, budget: float) -> None:
     """Find the lowest class of input that reaches these lines."""
-    from coverage_coach.cli import text
-    from coverage_coach.storage import queries
-    from coverage_coach.storage.ledger import reading
-
     with reading(campaign) as ledger:
         queries.explain(ledger, locations)
         target = queries.last_seen(ledger, "target")
@@ -102,10 +96,6 @@ def replay(
     jobs: int,
 ) -> None:
     """Play the stored scenarios again, or the scenarios, files or findings named."""
-    from coverage_coach.cli import text
-    from coverage_coach.cli.progress import log_to_stderr
-    from coverage_coach.storage.replay import Replay
-
     log_to_stderr()
     replaying = Replay(campaign, scenarios, binary, not no_faults, target, source)
     failed = 0
@@ -141,9 +131,6 @@ def plugins(
     as_json: bool,
 ) -> None:
     """List what is installed, and what a run of TARGET would use."""
-    from coverage_coach.cli.progress import log_to_stderr
-    from coverage_coach.composing.composition import Request, describe_plugins
-
     log_to_stderr()
     found = describe_plugins(target, Request(plugins, without, assignments))
     if as_json:
@@ -164,9 +151,6 @@ def doctor(
     target: str, campaign: Path, source: Path | None, build_arguments: tuple[str, ...]
 ) -> None:
     """Check build, start, listen, reply and counters, one by one."""
-    from coverage_coach.cli.progress import log_to_stderr
-    from coverage_coach.doctor import examine
-
     log_to_stderr()
     for check in examine(target, source, build_arguments):
         detail = check.detail.replace("\n", "\n" + " " * 17)

@@ -5,7 +5,6 @@ import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from coverage_coach.cli.words import command_line, counted, listing, table
 from coverage_coach.diagnosing.regions import split_location
@@ -15,11 +14,9 @@ from coverage_coach.settings import Settings
 from coverage_coach.storage import queries
 from coverage_coach.storage.ledger import Ledger
 from coverage_coach.storage.queries import Record
-
-if TYPE_CHECKING:
-    from coverage_coach.interfaces.grammar import Grammar
-    from coverage_coach.model.execution import Execution
-    from coverage_coach.storage.replay import Replayed
+lazy from coverage_coach.interfaces.grammar import Grammar
+lazy from coverage_coach.model.execution import Execution
+lazy from coverage_coach.storage.replay import Replayed
 
 WIDTH = 100
 SHOWN_IN_SUMMARY = 5
@@ -237,7 +234,7 @@ def explanations(found: Sequence[Record], campaign: Path) -> str:
     return "\n\n".join(notes)
 
 
-def transcript(played: "Replayed", grammar: "Grammar") -> str:
+def transcript(played: Replayed, grammar: Grammar) -> str:
     execution = played.execution
     detail = f" ({execution.detail})" if execution.detail else ""
     said = (f"  {words}" for _, words in dialogue(played.scenario, execution, grammar))
@@ -247,7 +244,7 @@ def transcript(played: "Replayed", grammar: "Grammar") -> str:
 
 
 def dialogue(
-    scenario: Scenario, execution: "Execution", grammar: "Grammar"
+    scenario: Scenario, execution: Execution, grammar: Grammar
 ) -> Iterator[tuple[int, str]]:
     """Each step and each message of the server's, in words, with the number of its step."""
     openings: dict[str, Message] = {}

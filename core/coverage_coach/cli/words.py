@@ -3,6 +3,12 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+lazy import json
+lazy import shlex
+
+lazy from attrs import asdict
+
+lazy from coverage_coach.settings import DEFAULT_CAMPAIGN
 
 
 def counted(number: int, noun: str) -> str:
@@ -30,10 +36,6 @@ def table(rows: Sequence[Sequence[object]], indent: str = "") -> str:
 
 
 def command_line(words: str, campaign: Path) -> str:
-    import shlex
-
-    from coverage_coach.settings import DEFAULT_CAMPAIGN
-
     elsewhere = "" if campaign == DEFAULT_CAMPAIGN else f" --campaign {shlex.quote(str(campaign))}"
     # The checkout's own script says how it was called, since `coach` is not on the PATH then.
     return f"{os.environ.get('COACH_COMMAND', 'coach')} {words}{elsewhere}"
@@ -41,8 +43,4 @@ def command_line(words: str, campaign: Path) -> str:
 
 def as_json_text(value: object) -> str:
     """Records become objects."""
-    import json
-
-    from attrs import asdict
-
     return json.dumps(value, default=asdict)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 from attrs import evolve, frozen
@@ -28,7 +28,6 @@ from coverage_coach.model.program import Program
 from coverage_coach.model.serial import suggestion
 from coverage_coach.storage.reader import CampaignReader
 
-T = TypeVar("T")
 #: The entry-point group `coverage_coach.exporter`. It returns what to tell the user.
 Exporter = Callable[[CampaignReader, Path], str]
 
@@ -59,7 +58,7 @@ def _blaming(kind: str, name: str) -> Iterator[None]:
     """For a plugin that nothing can go on without."""
     try:
         yield
-    except (CoachError, OSError):
+    except CoachError, OSError:
         raise
     except Exception as error:
         raise CoachError(f"the {kind} {name!r} failed: {cause(error)}") from error
@@ -138,7 +137,7 @@ class Composition:
             if name in choice.without and kind != "analyser":
                 raise CoachError(f"cannot run without {name!r}: it is this target's {kind}")
 
-    def collect(self, hook: str, wanted: type[T], **offered: object) -> list[tuple[str, T]]:
+    def collect[T](self, hook: str, wanted: type[T], **offered: object) -> list[tuple[str, T]]:
         """All that the plugins give for `hook`, each with the name of its giver."""
         answers = self.plugins.answers(hook, **offered)
         return [(name, item) for name, items in answers for item in items]
@@ -203,7 +202,7 @@ class Composition:
         return _info(plugin, active, problem)
 
 
-def _a(wanted: type[T], value: object) -> T:
+def _a[T](wanted: type[T], value: object) -> T:
     if not isinstance(value, wanted):
         raise Nonsense(f"it gave a {type(value).__name__} in place of a {wanted.__name__}")
     return value

@@ -224,7 +224,7 @@ class PluginSet:
                         checked_scenario(candidate.scenario, grammar)
             finally:
                 self._call(name, seconds, getattr(source, "close", lambda: None))
-        except (StopIteration, GeneratorExit):
+        except StopIteration, GeneratorExit:
             self._credit[name] += 1
         except CoachError:
             raise  # The builder's own way of saying that this one attempt has failed.

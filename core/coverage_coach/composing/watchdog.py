@@ -10,11 +10,9 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from coverage_coach.errors import CoachError
-
-T = TypeVar("T")
 
 PATIENCE_VARIABLE = "COACH_PATIENCE"
 #: For a call that should take a millisecond, but may first import a library on a busy machine.
@@ -49,7 +47,7 @@ class _Watchdog:
         #: Only the main thread runs signal handlers.
         self._thread = threading.main_thread().ident
 
-    def call(self, seconds: float, function: Callable[..., T], *arguments: Any) -> T:
+    def call[T](self, seconds: float, function: Callable[..., T], *arguments: Any) -> T:
         """Raises Hung in the function once it has run for that long."""
         if threading.get_ident() != self._thread:
             return function(*arguments)

@@ -30,7 +30,7 @@ def nearest_arms(program: Program) -> list[int | None]:
     return [above.get(first_block.get(line, -1)) for line in range(len(program.lines))]
 
 
-def _flow_graph(program: Program, entry: int) -> "networkx.DiGraph[int]":
+def _flow_graph(program: Program, entry: int) -> networkx.DiGraph[int]:
     queue, seen = [entry], {entry}
     for block in queue:
         fresh = [onward for onward in program.blocks[block].successors if onward not in seen]

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
@@ -15,9 +14,8 @@ from coverage_coach.model.execution import Execution, Watch
 from coverage_coach.model.program import Arm, Coverage, Guard
 from coverage_coach.model.records import NO_DIAGNOSIS, Blocker, Evidence
 from coverage_coach.model.scenario import Scenario
-
-if TYPE_CHECKING:
-    from coverage_coach.probes.observations import Notebook
+lazy from coverage_coach.probes.observations import Notebook
+lazy from coverage_coach.probes.probing import Prober
 
 #: A blocker keeps this much evidence of its own, the weightiest first.
 MOST_EVIDENCE = 4
@@ -41,9 +39,6 @@ def diagnose(
     now: Callable[[], float] = time.monotonic,
 ) -> Diagnosis:
     """Predict, relative to the starting corpus, with `probe_seconds` of experiments by `now`."""
-    # Imported late: it brings numpy, and most commands only read a diagnosis.
-    from coverage_coach.probes.probing import Prober
-
     notebook = Prober(subject, corpus, play, now).run(probe_seconds)
     return predict(subject, baseline, classify, notebook)
 
@@ -52,7 +47,7 @@ def predict(
     subject: Subject,
     baseline: Coverage,
     classify: Callable[[Case], Sequence[Evidence]],
-    notebook: "Notebook",
+    notebook: Notebook,
 ) -> Diagnosis:
     text = DeficitMaker(subject).text
 

@@ -4,12 +4,9 @@ import difflib
 import re
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
 
 from coverage_coach.errors import CoachError
-
-if TYPE_CHECKING:
-    from coverage_coach.model.program import Program
+lazy from coverage_coach.model.program import Program
 
 _LOCATION = re.compile(r"(?P<file>.+?):(?P<line>[0-9]{1,9})(:[0-9]+)?:?")
 
@@ -46,7 +43,7 @@ def not_executable(file: str, number: int, numbers: Iterable[int]) -> CoachError
 class Regions:
     """A program's lines, by the names that users give them."""
 
-    def __init__(self, program: "Program") -> None:
+    def __init__(self, program: Program) -> None:
         self._files: dict[str, dict[int, int]] = {}
         self._functions: dict[str, list[int]] = {}
         for index, line in enumerate(program.lines):
@@ -70,7 +67,7 @@ class Regions:
         return [files[file][number]]
 
 
-def resolve_regions(program: "Program", regions: Iterable[str]) -> list[int]:
+def resolve_regions(program: Program, regions: Iterable[str]) -> list[int]:
     """The indexes of the lines that the regions name."""
     known = Regions(program)
     return list({line: 0 for region in regions for line in known.lines(region)})

@@ -49,7 +49,7 @@ class _Route:
     def cost(self) -> tuple[bool, int, int]:
         return bool(self.unknown), _height(self.hardest) if self.hardest else -1, self.guesses
 
-    def past(self, arm: Arm, finding: Finding) -> "_Route":
+    def past(self, arm: Arm, finding: Finding) -> _Route:
         own, seen = finding
         if seen.taken_by and own.blocker_class is seen.taken_by.rung:
             return self._shown(arm, own)
@@ -67,7 +67,7 @@ class _Route:
             other = own
         return _Route(hardest, other, unknown, self.guesses + 1)
 
-    def _shown(self, arm: Arm, own: Blocker) -> "_Route":
+    def _shown(self, arm: Arm, own: Blocker) -> _Route:
         """A probe has shown what the whole route takes. It remains to say which guard is why."""
         before = self.hardest
         if not before or before.blocker_class is not own.blocker_class:

@@ -60,7 +60,7 @@ class BasicGrammar(Grammar):
     def _wire(self, message: Message) -> bytes | None:
         try:
             return self.encode(message)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
 
     def check(self, message: Message) -> None:

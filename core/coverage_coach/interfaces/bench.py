@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from random import Random
-from typing import Any, TypeAlias
+from typing import Any
 
 from attrs import field, frozen
 
@@ -62,7 +62,7 @@ class Candidate:
 
 #: A builder yields candidates and is sent each one's execution in return. The core stops asking
 #: when the region is reached or the attempt's budget is spent.
-Candidates: TypeAlias = Generator[Candidate, Execution, None]
+type Candidates = Generator[Candidate, Execution]
 
 
 @frozen(eq=False)

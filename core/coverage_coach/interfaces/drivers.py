@@ -6,20 +6,17 @@ from copy import copy
 from pathlib import Path
 from random import Random
 from signal import Signals
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from attrs import evolve, field, frozen
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
 from coverage_coach.errors import CoachError
 from coverage_coach.interfaces.grammar import Grammar, Hints
 from coverage_coach.model.execution import Execution, Watch
 from coverage_coach.model.program import Coverage, Program, Source
 from coverage_coach.model.scenario import File, Framing, Launch, Option, Scenario, Tls
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 
 @frozen
@@ -97,7 +94,7 @@ class Target(ABC):
     analyser: str | None = None
     executor: str = "lockstep"
     #: Where analysis starts: function names by role. The analyser defines the roles.
-    roots: Mapping[str, Sequence[str]] = MappingProxyType({})
+    roots: Mapping[str, Sequence[str]] = frozendict()
     #: The signals to which it does more than die, and the one that ends a scenario.
     signals: Sequence[str] = ()
     stop: Signals = Signals.SIGTERM
@@ -108,18 +105,18 @@ class Target(ABC):
     #: The versions of the protocol that it speaks; empty for all.
     dialects: Sequence[str] = ()
     #: The kinds of repair that it cannot run, each with the reason.
-    cannot: Mapping[str, str] = MappingProxyType({})
+    cannot: Mapping[str, str] = frozendict()
     #: Listeners on these ports count first.
     ports: Sequence[int] = ()
     #: What `coach doctor` says when a check fails, by the check's name.
-    advice: Mapping[str, str] = MappingProxyType({})
+    advice: Mapping[str, str] = frozendict()
     #: The TARGET argument that a campaign records, if not the one that was typed.
     argument: str = ""
     #: The user's folder that it builds when it is given none.
     source: Path | None = None
 
     @classmethod
-    def claim(cls, argument: str) -> "Target | None":
+    def claim(cls, argument: str) -> Target | None:
         """The target for a TARGET argument that is no installed name, such as `NAME@VERSION`."""
         return None
 
@@ -160,14 +157,14 @@ class Meter(Protocol):
     def variables(self, folder: Path) -> Mapping[str, str]:
         """The environment that makes the program write its coverage into `folder`."""
 
-    def read(self, folder: Path, harvests: "Sequence[NDArray[np.uint32]]") -> Coverage:
+    def read(self, folder: Path, harvests: Sequence[NDArray[np.uint32]]) -> Coverage:
         """The coverage of one scenario. Removes any file that it read.
 
         There is one harvest for each process that exited: rows of (position, count) for the
         counters that are not zero, where positions run through all the spans in order.
         """
 
-    def lines_at(self, addresses: "NDArray[np.uint32]") -> "NDArray[np.int32]":
+    def lines_at(self, addresses: NDArray[np.uint32]) -> NDArray[np.int32]:
         """The line at each offset from the executable's load address, or -1."""
 
 
@@ -205,13 +202,13 @@ class Subject:
         """The kinds of repair that the target cannot run, each with the reason."""
         return self.target.cannot
 
-    def launched_with(self, launch: Launch) -> "Subject":
+    def launched_with(self, launch: Launch) -> Subject:
         """The same server, with the user's own launch as that of the baseline harness."""
         target = copy(self.target)
         target.baseline = lambda: launch  # type: ignore[method-assign]
         return evolve(self, target=target)
 
-    def with_variables(self, variables: Mapping[str, str]) -> "Subject":
+    def with_variables(self, variables: Mapping[str, str]) -> Subject:
         build = evolve(self.build, variables={**self.build.variables, **variables})
         return evolve(self, build=build)
 

@@ -39,7 +39,7 @@ class Grammar(Protocol):
     #: The TCP port by which tools that read captures recognise the protocol.
     port: int
 
-    def speaking(self, dialects: Sequence[str]) -> "Grammar":
+    def speaking(self, dialects: Sequence[str]) -> Grammar:
         """The grammar for a server that knows only these. It seldom generates the others."""
 
     def default_corpus(self) -> Sequence[bytes]:

@@ -5,18 +5,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pluggy
 
-if TYPE_CHECKING:
-    from coverage_coach.interfaces.bench import Bench, Candidates, Goal
-    from coverage_coach.interfaces.case import Case
-    from coverage_coach.interfaces.drivers import Subject
-    from coverage_coach.model.inputs import Exclusion, Input, MeasuredInput, Skipped
-    from coverage_coach.model.records import Evidence, Intervention
-    from coverage_coach.settings import Settings
-    from coverage_coach.storage.reader import CampaignReader
+lazy from coverage_coach.interfaces.bench import Bench, Candidates, Goal
+lazy from coverage_coach.interfaces.case import Case
+lazy from coverage_coach.interfaces.drivers import Subject
+lazy from coverage_coach.model.inputs import Exclusion, Input, MeasuredInput, Skipped
+lazy from coverage_coach.model.records import Evidence, Intervention
+lazy from coverage_coach.settings import Settings
+lazy from coverage_coach.storage.reader import CampaignReader
 
 PROJECT = "coverage_coach"
 #: Rises with each change that breaks plugins. A plugin states its own as `COACH_INTERFACE`.
@@ -26,52 +25,48 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 @hookspec
-def coach_start(settings: "Settings", own_settings: Any) -> None:
+def coach_start(settings: Settings, own_settings: Any) -> None:
     """Called before a run builds or writes anything. Raise CoachError to refuse it."""
 
 
 @hookspec
 def coach_import(
-    path: Path, subject: "Subject", own_settings: Any
-) -> "Iterable[Input | Skipped] | None":
+    path: Path, subject: Subject, own_settings: Any
+) -> Iterable[Input | Skipped] | None:
     """Read one `--corpus` path, or return None if it is not this importer's kind."""
 
 
 @hookspec
 def coach_review(
-    inputs: "Sequence[MeasuredInput]", subject: "Subject", own_settings: Any
+    inputs: Sequence[MeasuredInput], subject: Subject, own_settings: Any
 ) -> Iterable[str] | None:
     """Say, a sentence at a time, how far the starting inputs get."""
 
 
 @hookspec
-def coach_select(
-    settings: "Settings", subject: "Subject", own_settings: Any
-) -> Iterable[int] | None:
+def coach_select(settings: Settings, subject: Subject, own_settings: Any) -> Iterable[int] | None:
     """Give the lines to work on, beside any `--region`; or None to leave the choice alone."""
 
 
 @hookspec
 def coach_exclude(
-    settings: "Settings", subject: "Subject", own_settings: Any
-) -> "Iterable[Exclusion] | None":
+    settings: Settings, subject: Subject, own_settings: Any
+) -> Iterable[Exclusion] | None:
     """Give the lines that are not worth working on."""
 
 
 @hookspec
-def coach_classify(case: "Case", own_settings: Any) -> "Iterable[Evidence] | None":
+def coach_classify(case: Case, own_settings: Any) -> Iterable[Evidence] | None:
     """Give evidence of why one arm of one guard has not been taken."""
 
 
 @hookspec
-def coach_plan(goal: "Goal", own_settings: Any) -> "Iterable[Intervention] | None":
+def coach_plan(goal: Goal, own_settings: Any) -> Iterable[Intervention] | None:
     """Say what might get past the goal's guard. Asked again after each rejection."""
 
 
 @hookspec
-def coach_build(
-    intervention: "Intervention", bench: "Bench", own_settings: Any
-) -> "Candidates | None":
+def coach_build(intervention: Intervention, bench: Bench, own_settings: Any) -> Candidates | None:
     """Yield candidates, or return None if this builder does not serve the intervention."""
 
 
@@ -87,9 +82,9 @@ def coach_start_worker(own_settings: Any) -> None:
 
 @hookspec
 def coach_finish(
-    campaign: "CampaignReader",
-    settings: "Settings",
-    subject: "Subject",
+    campaign: CampaignReader,
+    settings: Settings,
+    subject: Subject,
     deadline: float,
     own_settings: Any,
 ) -> Iterable[str] | None:

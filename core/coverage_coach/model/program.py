@@ -8,13 +8,12 @@ adds the calls and what each guard depends on. Records refer to each other by th
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from itertools import islice
-from typing import TypeAlias
 
 from attrs import frozen
 
 #: A set of probes, one bit each. A probe is whatever the reader counts, such as an arc. A line,
 #: block or arm ran if any of its probes did.
-Coverage: TypeAlias = int
+type Coverage = int
 
 #: Results and states are numbered no higher than this.
 _LARGEST_CODE = 255

@@ -206,7 +206,7 @@ class Verdict:
     closest: Closest | None = None
 
     @classmethod
-    def malformed(cls, deficit: str, why: str) -> "Verdict":
+    def malformed(cls, deficit: str, why: str) -> Verdict:
         """For a proposal from outside that could not be played at all."""
         return cls(deficit, Reason.MALFORMED, f"{Reason.MALFORMED}: {why}")
 

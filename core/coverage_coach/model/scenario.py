@@ -8,11 +8,11 @@ port in its place. Paths are relative to a scratch folder, which is the server's
 """
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal
 
 from attrs import field, frozen
 
-Json: TypeAlias = "bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None"
+type Json = bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None
 
 #: A server that dials this loopback port reaches the player (see `Accept`). Apart from the
 #: server's own listeners, every other address refuses.

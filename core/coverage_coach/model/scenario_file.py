@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, cast
 
 import attrs
+lazy import cattrs
+lazy from cattrs.errors import ForbiddenExtraKeysError
 
 from coverage_coach.errors import CoachError
 from coverage_coach.interfaces.grammar import Grammar
@@ -35,8 +37,6 @@ def format_scenario(scenario: Scenario) -> str:
 
 
 def _explain(error: BaseException, _: type | None) -> str:
-    from cattrs.errors import ForbiddenExtraKeysError
-
     if isinstance(error, ForbiddenExtraKeysError):
         key = min(error.extra_fields)
         known = attrs.fields_dict(cast("type[attrs.AttrsInstance]", error.cl))
@@ -79,8 +79,6 @@ def _check_step(step: Step | None, grammar: Grammar) -> None:
 
 def parse_scenario(content: bytes, grammar: Grammar, name: str) -> Scenario:
     """Raises CoachError with the place and the cause of the first mistake."""
-    import cattrs
-
     place = ""
     try:
         data = json.loads(content, object_pairs_hook=_without_repeats)

@@ -5,9 +5,11 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import attrs
+lazy import cattrs
+lazy import cattrs.cols
 
 from coverage_coach.errors import CoachError
 from coverage_coach.model.custom_steps import CustomStep, expanded, is_built_in
@@ -20,12 +22,7 @@ from coverage_coach.model.scenario import (
     Scenario,
     Step,
 )
-
-if TYPE_CHECKING:
-    import cattrs
-
-T = TypeVar("T")
-
+lazy from coverage_coach.composing.installed import load_hook_plugins
 
 _JSON_NAMES = {
     bool: "true or false",
@@ -40,7 +37,7 @@ def digest(*parts: object, length: int = 12) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:length]
 
 
-def _expect(value: Any, wanted: type[T]) -> T:
+def _expect[T](value: Any, wanted: type[T]) -> T:
     if type(value) is not wanted:
         name = _JSON_NAMES.get(wanted, "an object")
         # A list or an object may hold a password.
@@ -68,8 +65,6 @@ def _step_class(kind: str) -> type[Step]:
     if kind in _BUILT_IN_STEPS:
         return _BUILT_IN_STEPS[kind]
     if not any(cls.kind == kind for cls in _step_classes()):
-        from coverage_coach.composing.installed import load_hook_plugins
-
         load_hook_plugins()
     classes = {cls.kind: cls for cls in _step_classes()}
     if kind not in classes:
@@ -126,10 +121,7 @@ def _read_option(value: Any, _: type) -> Option:
 
 
 @cache
-def json_converter() -> "cattrs.Converter":
-    # Imported late: commands that only read a campaign start faster without it.
-    import cattrs.cols
-
+def json_converter() -> cattrs.Converter:
     converter = cattrs.Converter(
         forbid_extra_keys=True, omit_if_default=True, unstruct_collection_overrides={tuple: list}
     )
@@ -138,7 +130,7 @@ def json_converter() -> "cattrs.Converter":
     def exactly(wanted: Any) -> Callable[[Any], bool]:
         return lambda seen: bool(seen == wanted)
 
-    def checked(wanted: type, hook: Callable[[Any, Any], T]) -> Callable[[Any, Any], T]:
+    def checked[T](wanted: type, hook: Callable[[Any, Any], T]) -> Callable[[Any, Any], T]:
         return lambda value, cls: hook(_expect(value, wanted), cls)
 
     # cattrs would take "false" for True, and the letters of a string for a list.
@@ -221,7 +213,7 @@ def to_json(record: object) -> str:
     return json.dumps(to_data(record), separators=(",", ":"))
 
 
-def from_json(text: str, cls: type[T]) -> T:
+def from_json[T](text: str, cls: type[T]) -> T:
     return json_converter().structure(json.loads(text), cls)
 
 

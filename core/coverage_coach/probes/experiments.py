@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 from random import Random
-from typing import TypeVar
 
 from attrs import define, evolve
 
@@ -28,8 +27,6 @@ from coverage_coach.model.scenario import (
 )
 from coverage_coach.probes.ingredients import on_one_connection, sends
 from coverage_coach.probes.own_names import OwnNames
-
-T = TypeVar("T")
 
 #: Each side of the windows and limits that servers commonly have.
 REPEATS = (2, 2, 3, 3, 6, 12, 22, 25, 110)
@@ -313,5 +310,5 @@ class Experiments:
                     yield evolve(base, variables=(*base.variables, (name, value)))
 
 
-def _by_turns(*series: Iterator[T]) -> Iterator[T]:
+def _by_turns[T](*series: Iterator[T]) -> Iterator[T]:
     return (item for item in chain.from_iterable(zip_longest(*series)) if item is not None)

@@ -57,7 +57,7 @@ class Notebook:
             self._covered[harder] |= coverage
         return True
 
-    def _bits(self, coverage: Coverage) -> "np.typing.NDArray[np.uint8]":
+    def _bits(self, coverage: Coverage) -> np.typing.NDArray[np.uint8]:
         size = self._program.probe_count
         packed = np.frombuffer(coverage.to_bytes(size // 8 + 1, "little"), np.uint8)
         return np.unpackbits(packed, count=size, bitorder="little")

@@ -47,7 +47,7 @@ class _Progress:
     #: Their numbers in the ledger. The records themselves would pile up all night.
     attempts: MutableSequence[int] = field(factory=lambda: array("q"))
     tries: Counter[Hashable] = field(factory=Counter)
-    planned: dict[Hashable, "Item"] = field(factory=dict)
+    planned: dict[Hashable, Item] = field(factory=dict)
 
 
 @define(eq=False)

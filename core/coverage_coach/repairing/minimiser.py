@@ -6,7 +6,7 @@ and a final half-close are never removed.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import evolve
 
@@ -25,10 +25,8 @@ from coverage_coach.model.scenario import (
     Wait,
 )
 
-T = TypeVar("T")
 
-
-def _replaced(items: tuple[T, ...], index: int, *new: T) -> tuple[T, ...]:
+def _replaced[T](items: tuple[T, ...], index: int, *new: T) -> tuple[T, ...]:
     return (*items[:index], *new, *items[index + 1 :])
 
 
@@ -143,7 +141,7 @@ def _is_frame(step: Step, steps: tuple[Step, ...]) -> bool:
     return Send in kinds and (type(step) is Close or kinds.count(type(step)) == 1)
 
 
-def _drop_items(
+def _drop_items[T](
     current: Callable[[], tuple[T, ...]],
     accept: Callable[[tuple[T, ...]], bool],
     is_fixed: Callable[[T], bool] = lambda _: False,

@@ -41,7 +41,7 @@ class Trace:
     replies: tuple[tuple[int, str, bytes, int], ...] = ()
 
     @classmethod
-    def of(cls, execution: Execution, scenario: str) -> "Trace":
+    def of(cls, execution: Execution, scenario: str) -> Trace:
         ending, coverage = execution.ending, execution.coverage
         identity = digest(scenario, ending, hex(coverage))
         replies = tuple(
@@ -62,7 +62,7 @@ class Replays:
     @classmethod
     def of(
         cls, scenario: Scenario, play: Callable[[Scenario], Execution], times: int = REPLAYS
-    ) -> "Replays":
+    ) -> Replays:
         identity = scenario_id(scenario)
         return cls(
             identity, scenario, tuple(Trace.of(play(scenario), identity) for _ in range(times))

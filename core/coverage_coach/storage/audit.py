@@ -124,7 +124,7 @@ def _is_scenario(content: bytes, identity: str) -> bool:
             data_id(data) == identity
             or scenario_id(json_converter().structure(data, Scenario)) == identity
         )
-    except (CoachError, ValueError, RecursionError, BaseValidationError):
+    except CoachError, ValueError, RecursionError, BaseValidationError:
         return False
 
 

@@ -8,13 +8,11 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from coverage_coach.errors import CoachError
 from coverage_coach.storage import seals
-
-if TYPE_CHECKING:
-    from coverage_coach.model.program import Coverage
+lazy from coverage_coach.model.program import Coverage
 
 FORMAT_VERSION = 1
 LEDGER_FILE = "ledger.sqlite"
@@ -24,11 +22,11 @@ _DRAFT_FILE = ".draft"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def pack(coverage: "Coverage") -> bytes:
+def pack(coverage: Coverage) -> bytes:
     return zlib.compress(coverage.to_bytes((coverage.bit_length() + 7) // 8, "little"), 1)
 
 
-def unpack(blob: bytes) -> "Coverage":
+def unpack(blob: bytes) -> Coverage:
     return int.from_bytes(zlib.decompress(blob), "little")
 
 

@@ -4,18 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from coverage_coach.storage.reader import CampaignReader
+lazy from coverage_coach.storage.ledger import reading, writing
+lazy from coverage_coach.storage.reader import CampaignReader
 
 
 @contextmanager
-def open_campaign(folder: str | PathLike[str], write: bool = False) -> "Iterator[CampaignReader]":
+def open_campaign(folder: str | PathLike[str], write: bool = False) -> Iterator[CampaignReader]:
     """One consistent view, even while a run adds to the campaign. A writer has it to itself."""
-    from coverage_coach.storage.ledger import reading, writing
-    from coverage_coach.storage.reader import CampaignReader
-
     with reading(Path(folder)) as ledger:
         if not write:
             yield CampaignReader(ledger)

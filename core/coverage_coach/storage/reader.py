@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from attrs import evolve, frozen
 
@@ -23,9 +23,7 @@ from coverage_coach.storage.ledger import Ledger, unpack
 from coverage_coach.storage.progress import Progress
 from coverage_coach.storage.queries import Record
 from coverage_coach.working.lab import Lab
-
-if TYPE_CHECKING:
-    from coverage_coach.composing.composition import Composition
+lazy from coverage_coach.composing.composition import Composition
 
 TriageTable = Literal["triages", "examinations", "findings"]
 
@@ -152,9 +150,7 @@ class CampaignReader:
         return Ladder(self.baseline_launch, (from_json(record, Scenario) for (record,) in records))
 
     @cached_property
-    def _composition(self) -> "Composition":
-        from coverage_coach.composing.composition import Composition
-
+    def _composition(self) -> Composition:
         target = self.settings.target
         if Path(target).is_absolute() and not Path(target).exists():
             raise CoachError(

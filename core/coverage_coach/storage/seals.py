@@ -8,6 +8,7 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
+lazy import hashlib  # It loads OpenSSL, which commands that only read can do without.
 
 _BELOW_EVERY_ROWID = -1
 
@@ -21,8 +22,6 @@ _encode = json.JSONEncoder(default=_blob, check_circular=False).encode
 
 
 def _hash(value: object) -> str:
-    import hashlib  # It loads OpenSSL, which commands that only read can do without.
-
     return hashlib.sha256(_encode(value).encode()).hexdigest()[:32]
 
 

@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeAlias
 
 #: Seconds from some fixed start.
-Clock: TypeAlias = Callable[[], float]
+type Clock = Callable[[], float]
 
 #: When executions are counted, each passes for this long, so that one set of limits serves both.
 EXECUTION_SECONDS = 0.001

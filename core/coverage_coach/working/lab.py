@@ -2,26 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self
 
 from attrs import frozen
 
 from coverage_coach.interfaces.drivers import Subject
 from coverage_coach.model.execution import Execution, Watch
 from coverage_coach.model.scenario import Scenario
-
-if TYPE_CHECKING:
-    from coverage_coach.composing.composition import Composition
-    from coverage_coach.working.workshop import Workshop
-
-T = TypeVar("T")
+lazy from coverage_coach.composing.composition import Composition
+lazy from coverage_coach.working.workers import Workers
+lazy from coverage_coach.working.workshop import Workshop
 
 #: Scenarios for each task: enough that sending them costs little beside playing them, and few
 #: enough to spread over workers and to notice Ctrl-C.
 BATCH = 32
 
 
-def batches(items: Sequence[T]) -> list[Sequence[T]]:
+def batches[T](items: Sequence[T]) -> list[Sequence[T]]:
     return [items[at : at + BATCH] for at in range(0, len(items), BATCH)]
 
 
@@ -34,7 +31,7 @@ class Play:
     binary: Path | None = None
     watch: Watch | None = None
 
-    def __call__(self, shop: "Workshop") -> list[Execution]:
+    def __call__(self, shop: Workshop) -> list[Execution]:
         executor = shop.player.executor
         if self.fast:
             return [executor.search(scenario, self.watch) for scenario in self.scenarios]
@@ -44,9 +41,7 @@ class Play:
 class Lab:
     """A context manager. It forks its workers at once, so make it before starting threads."""
 
-    def __init__(self, composition: "Composition", subject: Subject, jobs: int = 1) -> None:
-        from coverage_coach.working.workers import Workers
-
+    def __init__(self, composition: Composition, subject: Subject, jobs: int = 1) -> None:
         self.subject = subject
         self._workers = Workers(composition, subject, jobs)
 
@@ -63,11 +58,11 @@ class Lab:
         binary = binary and binary.absolute()
         return self._play([Play(batch, binary=binary) for batch in batches(scenarios)])
 
-    def call(self, task: Callable[["Workshop"], T]) -> T:
+    def call[T](self, task: Callable[[Workshop], T]) -> T:
         """For the core's own tasks, such as the verifier's."""
         return self._workers.call(task)
 
-    def map(self, tasks: Sequence[Callable[["Workshop"], T]]) -> Iterator[T]:
+    def map[T](self, tasks: Sequence[Callable[[Workshop], T]]) -> Iterator[T]:
         """As `call`, on all workers at once. The results are in order."""
         return self._workers.map(tasks)
 

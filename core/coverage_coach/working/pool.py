@@ -6,7 +6,7 @@ import signal
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, cast
 
 from attrs import define
 
@@ -17,8 +17,7 @@ from coverage_coach.interfaces.bench import Entry
 from coverage_coach.interfaces.drivers import Subject
 from coverage_coach.working.workshop import Workshop
 
-T = TypeVar("T")
-Task = Callable[[Workshop], T]
+type Task[T] = Callable[[Workshop], T]
 
 #: How long a worker gets to stop its servers before it is killed.
 SHUTDOWN_SECONDS = 5
@@ -126,7 +125,7 @@ class LocalPool:
         task, worker.task = worker.task, None
         try:
             return task, worker.pipe.recv()
-        except (EOFError, OSError):  # the second, if it died while it was answering
+        except EOFError, OSError:  # the second, if it died while it was answering
             self._workers.remove(worker)
             self._end(worker)
             status, plugin = worker.process.exitcode, worker.running_plugin.value.decode()

@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import entry_points
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from attrs import frozen
 
@@ -14,8 +14,6 @@ from coverage_coach.interfaces.drivers import Subject
 from coverage_coach.settings import Settings
 from coverage_coach.working.pool import LocalPool, Pool, Task, WorkerDied
 from coverage_coach.working.workshop import Workshop
-
-T = TypeVar("T")
 
 CLUSTER_PLUGIN = "dask"
 #: A task whose worker dies is given to another, unless it seems to be what kills them.
@@ -50,7 +48,7 @@ class _Errand:
 def cluster_pool(settings: Settings, composition: Composition, subject: Subject) -> Pool:
     try:
         plugin = entry_points(group="coverage_coach.pool")[CLUSTER_PLUGIN].load()
-    except (KeyError, ImportError):
+    except KeyError, ImportError:
         raise CoachError.missing_extra("dask, which --cluster needs,", "cluster") from None
     pool: Pool = plugin(settings, composition, subject)
     return pool
@@ -100,7 +98,7 @@ class Workers:
                 return errand.task, answer
             self.submit(errand.task, errand.deaths + 1)
 
-    def map(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
+    def map[T](self, tasks: Sequence[Task[T]]) -> Iterator[T]:
         """Results in the order of the tasks. Raises what a task raised."""
         while self.busy:  # left over from a map that was abandoned
             self.finished()
@@ -118,7 +116,7 @@ class Workers:
                 results[positions[id(task)]] = result
             yield results.pop(position)
 
-    def call(self, task: Task[T]) -> T:
+    def call[T](self, task: Task[T]) -> T:
         return next(self.map([task]))
 
     def __enter__(self) -> Self:

@@ -50,7 +50,7 @@ class Addition:
         options = (*self.before, *baseline.options, *self.after)
         return evolve(baseline, options=options, files=baseline.files + self.files)
 
-    def merged_with(self, other: "Addition") -> Iterator["Addition"]:
+    def merged_with(self, other: Addition) -> Iterator[Addition]:
         """Which of these a server takes depends on its scopes, so each has to be tried."""
         ours, theirs = ({option.name for option in each.options} for each in (self, other))
         # A config reads best with all that is new at its end.
@@ -63,17 +63,17 @@ class Addition:
                 )
             )
 
-    def without_last(self, option: Option) -> "Addition":
+    def without_last(self, option: Option) -> Addition:
         at = max(at for at, each in enumerate(self.options) if each == option)
         rest = self.options[:at] + self.options[at + 1 :]
         middle = len(self.before) - (at < len(self.before))
         return Addition(rest[:middle], rest[middle:], self.files)
 
-    def with_option(self, at: int, option: Option) -> "Addition":
+    def with_option(self, at: int, option: Option) -> Addition:
         options = (*self.options[:at], option, *self.options[at + 1 :])
         return Addition(options[: len(self.before)], options[len(self.before) :], self.files)
 
-    def _without(self, names: set[str], files_of: "Addition | None" = None) -> "Addition":
+    def _without(self, names: set[str], files_of: Addition | None = None) -> Addition:
         replaced = {file.name for file in files_of.files} if files_of else set()
         return Addition(
             tuple(option for option in self.before if option.name not in names),
@@ -81,7 +81,7 @@ class Addition:
             tuple(file for file in self.files if file.name not in replaced),
         )
 
-    def _followed_by(self, other: "Addition") -> "Addition":
+    def _followed_by(self, other: Addition) -> Addition:
         taken = {file.name for file in self.files}
         files = self.files + tuple(file for file in other.files if file.name not in taken)
         return Addition(self.before + other.before, self.after + other.after, files)

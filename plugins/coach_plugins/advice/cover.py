@@ -5,17 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from operator import or_
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coverage_coach import Coverage, Program, probes_in
 
-T = TypeVar("T")
-
 #: One bit for each line of the program.
-LineSet: TypeAlias = int
+type LineSet = int
 
 
 def union(sets: Iterable[int]) -> int:
@@ -47,7 +44,7 @@ class Lines:
         return Counter(self._program.lines[line].file for line in probes_in(lines))
 
 
-def greedy_cover(
+def greedy_cover[T](
     sets: Mapping[T, int], covered: int = 0, cost: Callable[[T], float] = lambda _: 1
 ) -> list[T]:
     """Items that between them hold every bit outside `covered`, the best value first."""
@@ -69,7 +66,7 @@ def greedy_cover(
     return chosen
 
 
-def minimal_cover(
+def minimal_cover[T](
     sets: Mapping[T, int], covered: int = 0, cost: Callable[[T], float] = lambda _: 1
 ) -> list[T]:
     """A greedy cover from which no item can be taken away."""

@@ -79,7 +79,7 @@ class Endpoint:
             raise CoachError(f"the endpoint cannot be reached: {cause}") from None
         except ValidationError:
             raise CoachError("the endpoint's answer is not a chat completion") from None
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise CoachError("the endpoint's answer is not JSON") from None
         billed = completion.usage.total_tokens if completion.usage else 0
         return completion.choices[0].message, max(0, billed)

@@ -26,6 +26,7 @@ from coverage_coach import (
     Reason,
     hookimpl,
 )
+lazy from coach_plugins.coveragepy.building import require_module
 
 SETTINGS = LlmSettings
 OPT_IN = "url"
@@ -45,8 +46,6 @@ _relay: Relay | None = None
 
 @hookimpl
 def coach_start() -> None:
-    from coach_plugins.coveragepy.building import require_module
-
     key_from(os.environ)
     require_module("openai", "llm")
 
@@ -103,7 +102,7 @@ def _candidates(relay: Relay, errand: Errand, bench: Bench) -> Candidates:
     try:
         with relay.conversation() as pipe:
             failure = yield from _follow(pipe, errand, bench)
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         failure = "the conversation's process died"
     # One that got no answer, as with a wrong address or key, does not count toward the cap.
     if not errand.record.stat().st_size:

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
+lazy from coach_plugins.agents.conversation import hold
+
 #: The client would send the OPENAI_ keys to whichever endpoint is named. Ours go by the pipe.
 _WITHHELD = ("COACH_LLM_", "OPENAI_")
 _BEGIN, _END = b"b", b"e"
@@ -48,8 +50,6 @@ class Relay:
 
 def _serve(control: socket.socket) -> None:
     while descriptors := socket.recv_fds(control, len(_BEGIN), 1)[1]:
-        from coach_plugins.agents.conversation import hold
-
         with Connection(descriptors[0]) as pipe:
             child = multiprocessing.get_context("fork").Process(target=hold, args=(pipe,))
             child.start()

@@ -6,7 +6,7 @@ Every argument is untrusted. A mistake raises CoachError, with a message for the
 import json
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypedDict
 
 from coach_plugins.agents.desk import Desk, Played
 from coach_plugins.agents.guards import guard_trace
@@ -46,8 +46,8 @@ MAX_STEPS = 2000
 #: Lines shown on each side of a guard and of a region.
 EXPLAIN_CONTEXT = 6
 
-#: The object itself, or its JSON text.
-Proposal: TypeAlias = dict[str, Any] | str
+#: The object itself, or its JSON text. With `type`, each tool's schema would need a reference.
+Proposal = dict[str, Any] | str
 
 
 class Executed(TypedDict):

@@ -82,7 +82,7 @@ class Trials:
             return None
         try:
             trial = from_json(path.read_text(), Trial)
-        except (OSError, ValueError, CoachError, ExceptionGroup):
+        except OSError, ValueError, CoachError, ExceptionGroup:
             return None
         return trial if self._id_of(trial.scenario) == identity else None
 

@@ -152,7 +152,7 @@ class Views:
                 file = match_file(file, self.files) or file
             real = (self._root / file).resolve()
             exists = real.is_file()
-        except (OSError, RuntimeError, ValueError):  # too long, a loop of links, or not Unicode
+        except OSError, RuntimeError, ValueError:  # too long, a loop of links, or not Unicode
             raise CoachError(f"{name!r} cannot be the name of a source file") from None
         if not real.is_relative_to(self._root):
             raise outside

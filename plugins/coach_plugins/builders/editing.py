@@ -1,7 +1,7 @@
 """Reading and changing the parts of a scenario."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import evolve
 
@@ -22,10 +22,8 @@ from coverage_coach import (
     Tls,
 )
 
-T = TypeVar("T")
 
-
-def spliced(items: Sequence[T], start: int, end: int, new: Iterable[T] = ()) -> tuple[T, ...]:
+def spliced[T](items: Sequence[T], start: int, end: int, new: Iterable[T] = ()) -> tuple[T, ...]:
     return (*items[:start], *new, *items[end:])
 
 

@@ -30,7 +30,7 @@ MAX_WORDS = 24
 _WATCH = Watch(strings=True, lookups=True)
 _SECTIONS = (Source.PEER, Source.MODULE, Source.TLS, Source.RESTART)
 
-Learning = Generator[Candidate, Execution, None]
+Learning = Generator[Candidate, Execution]
 
 
 @define
@@ -78,7 +78,7 @@ class Manual:
         self._sections: dict[Source, Setup] = {}
 
     @staticmethod
-    def of(site: Site) -> "Manual":
+    def of(site: Site) -> Manual:
         return site.note("manual", Manual)
 
     def section(self, site: Site, facility: Source) -> Setup:

@@ -3,7 +3,6 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 from attrs import frozen
 
@@ -24,8 +23,6 @@ from coverage_coach import (
     Watch,
     coverage_of,
 )
-
-T = TypeVar("T")
 
 #: Constants from elsewhere in the program, mixed in beside the guard's own.
 STRAY_HINTS = 4
@@ -109,14 +106,14 @@ class Site:
             None if self.guard is None else self.program.blocks[self.guard.block].function
         )
 
-    def note(self, name: str, make: Callable[[], T]) -> T:
+    def note[T](self, name: str, make: Callable[[], T]) -> T:
         """Made once in each worker."""
         if name not in self.bench.notes:
             self.bench.notes[name] = make()
         note: T = self.bench.notes[name]
         return note
 
-    def recent(self, name: str, key: Hashable, make: Callable[[], T], most: int) -> T:
+    def recent[T](self, name: str, key: Hashable, make: Callable[[], T], most: int) -> T:
         """Like `note`, for the `most` keys that were asked for last."""
         memory: OrderedDict[Hashable, T] = self.note(name, OrderedDict)
         if key in memory:

@@ -7,13 +7,11 @@ sides anchors its neighbours, wherever it has moved. Spacing never matters.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
-from typing import NamedTuple, TypeAlias, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 #: By file: (number, function, text) for each executable line.
-Listing: TypeAlias = Mapping[str, Sequence[tuple[int, str, str]]]
-Place: TypeAlias = tuple[str, int]
+type Listing = Mapping[str, Sequence[tuple[int, str, str]]]
+type Place = tuple[str, int]
 
 #: The share of two functions' lines, or of two lines' characters, that makes one an edit of the
 #: other.
@@ -34,7 +32,7 @@ class _Line(NamedTuple):
     text: str
 
 
-_Bodies: TypeAlias = dict[_Function, list[_Line]]
+type _Bodies = dict[_Function, list[_Line]]
 
 
 def match_lines(old: Listing, new: Listing) -> dict[Place, Place]:
@@ -63,7 +61,7 @@ def _bodies(listing: Listing) -> _Bodies:
     return bodies
 
 
-def _unique_on_both_sides(
+def _unique_on_both_sides[T](
     old: Sequence[T],
     new: Sequence[T],
     old_key: Callable[[T], Hashable],

@@ -14,7 +14,7 @@ CALL_SECONDS = 0.5
 LEASE_SECONDS = 30
 SHUTDOWN_SECONDS = 5
 
-_seats: dict[str, "_Seat"] = {}
+_seats: dict[str, _Seat] = {}
 
 # dask would log a line for each task.
 logging.getLogger("distributed.worker").addFilter(lambda record: record.args != ("exchange",))
@@ -56,7 +56,7 @@ class _Seat:
         assert self._host.stdin
         self._host.stdin.close()
 
-    def close(self) -> "asyncio.Future[None]":
+    def close(self) -> asyncio.Future[None]:
         del _seats[self._name]
         self._lease.cancel()
         self.interrupt()

@@ -3,15 +3,12 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from coverage_coach import open_campaign
 from coverage_coach.commands import as_json_text, log_to_stderr, options
-
-if TYPE_CHECKING:
-    from coach_plugins.advice import Advice
+lazy from coach_plugins.advice import Advice, Survey, prescribe, tuned_groups
 
 WIDTH = 100
 _INDENT = " " * 10
@@ -25,8 +22,6 @@ def command(campaign: Path, as_json: bool) -> None:
 
     It merges the campaign's configs and replays seeds under each, which is slow the first time.
     """
-    from coach_plugins.advice import Survey, prescribe, tuned_groups
-
     log_to_stderr()
     with open_campaign(campaign) as opened:
         survey = Survey(opened, opened.subject(analyse=False))
@@ -37,7 +32,7 @@ def command(campaign: Path, as_json: bool) -> None:
         click.echo("\n".join(_text(advice, survey.starting.bit_count())))
 
 
-def _text(advice: Sequence["Advice"], start: int) -> Iterator[str]:
+def _text(advice: Sequence[Advice], start: int) -> Iterator[str]:
     yield f"Your starting corpus covers {start:,} lines."
     if not advice:
         yield "The campaign has found nothing more yet; `coach run` searches."

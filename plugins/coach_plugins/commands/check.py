@@ -8,6 +8,7 @@ import click
 
 from coverage_coach import CoachError, open_campaign
 from coverage_coach.commands import CHECK_FAILED, as_json_text, log_to_stderr, options
+lazy from coach_plugins.checking import gate, output
 
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
@@ -57,8 +58,6 @@ def command(
 
     It fails if a closed region reopens, a new crash or hang appears, or coverage is too low.
     """
-    from coach_plugins.checking import gate, output
-
     log_to_stderr()
     junit, markdown = junit or campaign / "check.xml", markdown or campaign / "check.md"
     if junit.resolve() == markdown.resolve():

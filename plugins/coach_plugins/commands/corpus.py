@@ -6,6 +6,10 @@ import click
 
 from coverage_coach import open_campaign
 from coverage_coach.commands import counted, options
+lazy from coach_plugins.advice import Survey
+lazy from coach_plugins.advice.cover import union
+lazy from coach_plugins.advice.selection import as_file, select
+lazy from coach_plugins.exporters.destination import write_folder
 
 
 @click.group("corpus")
@@ -27,11 +31,6 @@ def minimise(destination: Path | None, campaign: Path, no_faults: bool, starting
 
     Writes them to DIR, or prints their ids. The campaign stays as it is.
     """
-    from coach_plugins.advice import Survey
-    from coach_plugins.advice.cover import union
-    from coach_plugins.advice.selection import as_file, select
-    from coach_plugins.exporters.destination import write_folder
-
     with open_campaign(campaign) as opened:
         survey = Survey(opened, opened.subject(analyse=False))
     entries = [

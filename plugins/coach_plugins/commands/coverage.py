@@ -6,6 +6,10 @@ from pathlib import Path
 import click
 
 from coverage_coach.commands import log_to_stderr, options
+lazy from coach_plugins.agents.desk import Desk
+lazy from coach_plugins.agents.guards import guard_trace
+lazy from coach_plugins.agents.views import LEGEND, MISSED, PARTLY, RAN
+lazy from coverage_coach import match_file, parse_scenario, read_input, split_location
 
 
 @click.command("coverage")
@@ -32,10 +36,6 @@ def command(
     ID is that of an execution or a scenario, a scenario's .json file to play, or `campaign` for
     all that is covered.
     """
-    from coach_plugins.agents.desk import Desk
-    from coach_plugins.agents.guards import guard_trace
-    from coverage_coach import match_file, parse_scenario, read_input, split_location
-
     if functions and not file:
         raise click.UsageError("--function needs a FILE")
     if toward and file:
@@ -59,8 +59,6 @@ def command(
 
 
 def _show(lines: Iterable[str]) -> None:
-    from coach_plugins.agents.views import LEGEND, MISSED, PARTLY, RAN
-
     colours = {RAN: "green", PARTLY: "yellow", MISSED: "red"}
     click.echo(
         "\n".join(

@@ -3,15 +3,12 @@
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from coverage_coach import open_campaign
 from coverage_coach.commands import CHECK_FAILED, as_json_text, counted, options, table
-
-if TYPE_CHECKING:
-    from coach_plugins.checking.difference import Difference, Region
+lazy from coach_plugins.checking.difference import Difference, Region, compare
 
 SHOWN_REGIONS = 20
 
@@ -46,8 +43,6 @@ def command(
 
     The two may be for different versions of the source.
     """
-    from coach_plugins.checking.difference import compare
-
     with open_campaign(first) as old, open_campaign(second) as new:
         difference = compare(old, new, faults=not no_faults)
     click.echo(as_json_text(difference) if as_json else "\n".join(_text(difference, limit)))
@@ -55,7 +50,7 @@ def command(
         sys.exit(CHECK_FAILED)
 
 
-def _text(difference: "Difference", limit: int) -> Iterator[str]:
+def _text(difference: Difference, limit: int) -> Iterator[str]:
     for name, totals in (("A", difference.before), ("B", difference.after)):
         yield f"{name} covers {totals.covered:,} of {totals.total:,} lines."
     if not difference.gained and not difference.lost:
@@ -70,7 +65,7 @@ def _text(difference: "Difference", limit: int) -> Iterator[str]:
                 yield f"  and {len(regions) - limit:,} more; --limit 0 shows all"
 
 
-def _row(region: "Region") -> Sequence[object]:
+def _row(region: Region) -> Sequence[object]:
     first, last = region.lines[0], region.lines[-1]
     place = f"{region.file}:{first}" + (f"-{last}" if last != first else "")
     was = f"was {region.was}" if region.was not in (None, f"{region.file}:{first}") else ""

@@ -2,15 +2,15 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from coverage_coach import CoachError, open_campaign
 from coverage_coach.commands import as_json_text, log_to_stderr, options
-
-if TYPE_CHECKING:
-    from coverage_coach import Record
+lazy from coach_plugins.findings import stored_findings, text
+lazy from coach_plugins.findings.store import Store
+lazy from coach_plugins.findings.triage import triage
+lazy from coverage_coach import Record
 
 
 @click.command(name="findings", context_settings={"default_map": {"budget": "30m"}})
@@ -34,9 +34,6 @@ def command(
 
     It first finishes whatever triage the run had no time for.
     """
-    from coach_plugins.findings import stored_findings, text
-    from coach_plugins.findings.store import Store
-
     if recorded and sanitize:
         raise CoachError("--sanitize plays scenarios, so it cannot go with --recorded")
     log_to_stderr()
@@ -57,8 +54,6 @@ def command(
 
 
 def _triage(campaign: Path, sanitizers: tuple[str, ...], budget: float, jobs: int) -> None:
-    from coach_plugins.findings.triage import triage
-
     try:
         with open_campaign(campaign, write=True) as opened:
             subject = opened.subject()
@@ -73,7 +68,7 @@ def _triage(campaign: Path, sanitizers: tuple[str, ...], budget: float, jobs: in
         click.echo(f"warning: triage cannot go on: {error}", err=True)
 
 
-def _named(found: "list[Record]", name: str, campaign: Path) -> "Record":
+def _named(found: list[Record], name: str, campaign: Path) -> Record:
     matches = [each for each in found if name and each["id"].startswith(name.strip())]
     if len(matches) != 1:
         raise CoachError(f"{name!r} is not the id of one finding in {campaign}")

@@ -7,6 +7,8 @@ import click
 
 from coverage_coach import CoachError
 from coverage_coach.commands import options
+lazy from coach_plugins.described.starter import starter
+lazy from coach_plugins.described.target import FILE_NAME
 
 
 @click.command("init")
@@ -16,9 +18,6 @@ from coverage_coach.commands import options
 @options.campaign
 def command(folder: Path, campaign: Path) -> None:
     """Write a coach.toml for the C or C++ server whose source is in FOLDER."""
-    from coach_plugins.described.starter import starter
-    from coach_plugins.described.target import FILE_NAME
-
     path, text = folder / FILE_NAME, starter(folder)
     try:
         with path.open("x") as file:

@@ -5,6 +5,10 @@ from pathlib import Path
 import click
 
 from coverage_coach.commands import log_to_stderr, options
+lazy from coach_plugins.agents.desk import Desk
+lazy from coach_plugins.agents.server import make_server
+lazy from coach_plugins.agents.toolbox import Toolbox
+lazy from coach_plugins.coveragepy.building import require_module
 
 
 @click.command("mcp")
@@ -18,15 +22,9 @@ from coverage_coach.commands import log_to_stderr, options
 )
 def command(campaign: Path, author: str) -> None:
     """Serve a campaign's tools to an agent, by the Model Context Protocol on stdio."""
-    from coach_plugins.agents.desk import Desk
-    from coach_plugins.agents.toolbox import Toolbox
-    from coach_plugins.coveragepy.building import require_module
-
     require_module("mcp", "mcp")
     log_to_stderr()
     with Desk(campaign) as desk:
         # The worker is forked now, before the server has threads.
         _ = desk.lab
-        from coach_plugins.agents.server import make_server
-
         make_server(Toolbox(desk, author.strip() or "agent")).run("stdio")

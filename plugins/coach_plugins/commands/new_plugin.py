@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from coverage_coach.commands import options
+lazy from coach_plugins.scaffold import write_package
 
 KINDS = (
     *("classifier", "planner", "builder", "importer", "scope", "observer"),
@@ -24,8 +25,6 @@ def command(kind: str, name: Path, campaign: Path) -> None:
     KIND is classifier, planner, builder, importer, scope, observer, target, protocol, reader or
     exporter.
     """
-    from coach_plugins.scaffold import write_package
-
     write_package(kind, name)
     python, folder = shlex.quote(sys.executable), shlex.quote(str(name.absolute()))
     click.echo(f"Wrote the {kind} {name.name!r}. Install it beside Coverage Coach, and test it:")

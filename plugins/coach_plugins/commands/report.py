@@ -6,6 +6,7 @@ import click
 
 from coverage_coach import open_campaign
 from coverage_coach.commands import log_to_stderr, options
+lazy from coach_plugins.report.writing import write_report
 
 
 @click.command("report")
@@ -13,8 +14,6 @@ from coverage_coach.commands import log_to_stderr, options
 @options.campaign
 def command(destination: Path, campaign: Path) -> None:
     """Write one self-contained page about the campaign."""
-    from coach_plugins.report.writing import write_report
-
     log_to_stderr()
     with open_campaign(campaign) as opened:
         write_report(opened, destination)

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from coach_plugins.stored import code_id, load_program, save_program
 from coverage_coach import Build, Program, cached_folder
+lazy from coach_plugins.coveragepy.origins import with_origins
 
 
 class SyntaxAnalyser:
@@ -24,8 +25,6 @@ class SyntaxAnalyser:
         self, build: Build, program: Program, roots: Mapping[str, Sequence[str]]
     ) -> Program:
         def fill(folder: Path) -> None:
-            from coach_plugins.coveragepy.origins import with_origins
-
             save_program(with_origins(build.source_root, program, roots), folder / "program")
 
         inputs = repr((code_id(Path(__file__).parent), sorted(roots.items())))

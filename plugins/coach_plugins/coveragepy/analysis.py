@@ -1,10 +1,11 @@
 """coverage.py's own view of a file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from coverage.plugin import FileReporter
+lazy from coverage import Coverage
+lazy from coverage.plugin import FileReporter
+lazy from coverage.python import PythonFileReporter
 
 
 class FileProbes(NamedTuple):
@@ -14,11 +15,8 @@ class FileProbes(NamedTuple):
     branches: dict[tuple[int, int], int]
 
 
-def file_reporter(path: Path) -> "FileReporter":
+def file_reporter(path: Path) -> FileReporter:
     """With the default settings, whatever config file the working directory holds."""
-    from coverage import Coverage
-    from coverage.python import PythonFileReporter
-
     reporter = PythonFileReporter(str(path), Coverage(data_file=None, config_file=False))
     reporter.arcs()  # Until it has these, it does not translate jumps out of `with` blocks.
     return reporter

@@ -4,7 +4,7 @@ import ast
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from coach_plugins.coveragepy.calls import Callees, class_around
 from coach_plugins.coveragepy.options import Setting
@@ -30,7 +30,7 @@ _ADDERS = {"add", "append", "appendleft", "extend", "insert", "put", "put_nowait
 _TABLE_METHODS = {*dir(dict), *dir(list)}
 
 #: An attribute's name, or a function with the name of one of its variables.
-Slot: TypeAlias = str | tuple[Scope, str]
+type Slot = str | tuple[Scope, str]
 _RESULT = "return"
 
 

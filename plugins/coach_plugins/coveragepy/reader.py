@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from coverage import CoverageData, CoverageException
 
 from coach_plugins.coveragepy.analysis import FileProbes, file_reporter
 from coach_plugins.coveragepy.measure import ARCS_PREFIX, DATA_PREFIX, FOLDER_VARIABLE
 from coach_plugins.stored import code_id, load_program, save_program
 from coverage_coach import Build, Coverage, Meter, Program, cached_folder, coverage_of
+lazy from coach_plugins.coveragepy.model import build_program
 
 #: Most files run the same arcs in one play as in many others.
 _REMEMBERED_TRANSLATIONS = 2048
@@ -32,8 +34,6 @@ class CoveragePyReader:
 
 def _analysed(build: Build) -> Path:
     def fill(folder: Path) -> None:
-        from coach_plugins.coveragepy.model import build_program
-
         program, probes = build_program(build.source_root)
         save_program(program, folder / "program")
         (folder / "probes").write_bytes(pickle.dumps(probes))
@@ -53,8 +53,6 @@ class CoveragePyMeter:
         return {FOLDER_VARIABLE: str(folder)}
 
     def read(self, folder: Path, harvests: Sequence[NDArray[np.uint32]]) -> Coverage:
-        from coverage import CoverageData, CoverageException
-
         coverage = 0
         for path in [*folder.glob(f"{ARCS_PREFIX}*"), *folder.glob(f"{DATA_PREFIX}*")]:
             # A process may have been killed as it wrote, which its ending reports.

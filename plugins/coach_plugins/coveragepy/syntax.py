@@ -31,8 +31,8 @@ class Scope:
     file: str
     name: str
     node: ast.Module | Definition
-    parent: "Scope | None"
-    children: "list[Scope]" = field(factory=list)
+    parent: Scope | None
+    children: list[Scope] = field(factory=list)
     #: By line: the nodes of the statement that starts there, less its nested statements.
     nodes: dict[int, list[ast.AST]] = field(factory=dict)
     tests: dict[int, Test] = field(factory=dict)
@@ -49,12 +49,12 @@ class Scope:
             return range(1, _lines(self.node.body).stop)
         return range(self.node.lineno, _lines(self.node.body).stop)
 
-    def family(self) -> "Iterator[Scope]":
+    def family(self) -> Iterator[Scope]:
         yield self
         for child in self.children:
             yield from child.family()
 
-    def owner_of(self, line: int) -> "Scope":
+    def owner_of(self, line: int) -> Scope:
         for child in self.children:
             if line in _lines(child.node.body) and line > child.span.start:
                 return child.owner_of(line)

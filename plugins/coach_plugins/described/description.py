@@ -6,14 +6,12 @@ import shlex
 import signal
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import attrs
 from attrs import field, frozen
 
 from coverage_coach import CoachError, Repair, Source, read_toml
-
-T = TypeVar("T")
 
 #: Far more than any config or side file.
 MOST_BYTES = 4 << 20
@@ -90,7 +88,7 @@ def read_description(path: Path) -> Description:
     return description
 
 
-def _structure(value: Any, wanted: type[T], place: str) -> T:
+def _structure[T](value: Any, wanted: type[T], place: str) -> T:
     """Strict about keys and types, except that one item may stand for a list of one."""
     outer: Any = dict if attrs.has(wanted) else get_origin(wanted) or wanted
     if outer is Any:

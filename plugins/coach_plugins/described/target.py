@@ -32,6 +32,7 @@ from coverage_coach import (
     Tls,
     read_text,
 )
+lazy from coach_plugins.tls import authority, issue
 
 log = structlog.get_logger()
 
@@ -191,8 +192,6 @@ def _copies(folder: Path, name: str) -> Iterator[File]:
 
 
 def _with_certificates(setup: Setup, rng: Random, plain: bool) -> Setup:
-    from coach_plugins.tls import authority, issue
-
     server, client = issue("localhost", ("localhost", "127.0.0.1")), issue("client")
     pems = {
         "ca.pem": authority().certificate,

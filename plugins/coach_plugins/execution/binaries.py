@@ -43,7 +43,7 @@ def inspect_binary(path: Path) -> Binary:
             for kind, flags, start, size in segments
             if kind == _LOAD and flags & _EXECUTABLE
         )
-    except (ValueError, StopIteration, struct.error):
+    except ValueError, StopIteration, struct.error:
         raise CoachError(f"{path} is neither a 64-bit ELF program nor a script") from None
     if all(kind != _INTERPRETER for kind, *_ in segments):
         raise CoachError(f"{path} is linked statically, so it cannot be driven or confined")

@@ -16,13 +16,10 @@ from socket import (
     TCP_CONGESTION,
     TCP_NODELAY,
 )
-from typing import TYPE_CHECKING
 
 from coach_plugins.framing import WebSocketEnd
 from coverage_coach import Tls
-
-if TYPE_CHECKING:
-    from coach_plugins.tls import TlsEndpoint
+lazy from coach_plugins.tls import TlsEndpoint
 
 _LOOPBACK = "127.0.0.1"
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
@@ -53,9 +50,7 @@ class Connection:
         self.websocket: WebSocketEnd | None = None
         self.tls: TlsEndpoint | None = None
         if tls:
-            from coach_plugins import tls as plugin
-
-            self.tls = plugin.TlsEndpoint(tls, server_side=accepted)
+            self.tls = TlsEndpoint(tls, server_side=accepted)
 
     def keep(self, data: bytes) -> None:
         self._pieces.append(data)

@@ -57,7 +57,7 @@ class Stopwatch:
         """Raises Overtime, or tells whether the process is still there."""
         try:
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        except (FileNotFoundError, ProcessLookupError):
+        except FileNotFoundError, ProcessLookupError:
             return False
         state, threads, pages = fields[0], int(fields[17]), int(fields[21])
         if pages * resource.getpagesize() > self._limits.mebibytes << 20:

@@ -158,7 +158,7 @@ class Player:
                 connection = self._open[fd]
                 try:
                     data = os.read(fd, _READ_SIZE)
-                except (ConnectionError, TimeoutError):
+                except ConnectionError, TimeoutError:
                     data = b""
                 if data:
                     total += len(data)

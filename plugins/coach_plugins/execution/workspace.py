@@ -59,7 +59,7 @@ class Workspace:
                 if shown.get(name) != data:
                     try:
                         self.write(name, data)
-                    except (FileExistsError, IsADirectoryError, NotADirectoryError):
+                    except FileExistsError, IsADirectoryError, NotADirectoryError:
                         raise CoachError(f"the file {name!r} clashes with a folder") from None
         self._shown = files
 

@@ -86,7 +86,7 @@ def _hash(data: bytes) -> str:
 def _unchanged_since_export(folder: Path) -> set[str]:
     try:
         hashes = dict(json.loads((folder / MANIFEST).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return set()
     root = folder.resolve()
     return {

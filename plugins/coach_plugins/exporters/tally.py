@@ -48,7 +48,7 @@ class Totals:
     arms_hit: int
 
     @classmethod
-    def of(cls, lines: Iterable[LineHits]) -> "Totals":
+    def of(cls, lines: Iterable[LineHits]) -> Totals:
         lines = list(lines)
         arms = [hits for line in lines for hits in line.arms]
         return cls(

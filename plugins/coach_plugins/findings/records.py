@@ -49,7 +49,7 @@ class Symptom:
     def title(self) -> str:
         return f"{self.error} in {self.site.function}" if self.site else self.error
 
-    def matches(self, other: "Symptom") -> bool:
+    def matches(self, other: Symptom) -> bool:
         return not set(self.signatures).isdisjoint(other.signatures)
 
 

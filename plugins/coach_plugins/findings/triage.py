@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial, reduce
 from operator import or_
-from typing import TypeVar
 
 import structlog
 from attrs import evolve
@@ -21,8 +20,6 @@ from coach_plugins.findings.refining import first_account, refine
 from coach_plugins.findings.store import Failure, Store
 from coach_plugins.findings.symptoms import SLOW, Observation
 from coverage_coach import CampaignReader, Coverage, Ending, Entry, Scenario, Subject
-
-T = TypeVar("T")
 
 log = structlog.get_logger()
 
@@ -56,7 +53,7 @@ def triage(
             _Triage(campaign, store, examiner, deadline).work(jobs)
 
 
-def in_time(items: Sequence[T], most: int, deadline: float) -> Iterator[Sequence[T]]:
+def in_time[T](items: Sequence[T], most: int, deadline: float) -> Iterator[Sequence[T]]:
     """A batch cannot be cut short, so each is sized to take half of the time that is left."""
     done, size, started = 0, 1, time.monotonic()
     while batch := items[done : done + size]:

@@ -10,6 +10,7 @@ import structlog
 from coach_plugins.lifeline import call_forked
 from coach_plugins.stored import code_id, load_program, save_program
 from coverage_coach import Build, Program, cached_folder
+lazy from coach_plugins.gimple.annotate import annotate
 
 log = structlog.get_logger()
 
@@ -22,9 +23,6 @@ class GimpleAnalyser:
         self, build: Build, program: Program, roots: Mapping[str, Sequence[str]]
     ) -> Program:
         def fill(folder: Path) -> None:
-            # Imported late, since most commands find the result in the cache.
-            from coach_plugins.gimple.annotate import annotate
-
             def analyse() -> list[str]:
                 gc.disable()
                 annotated, left_out = annotate(build, program, roots)

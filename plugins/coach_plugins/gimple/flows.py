@@ -32,7 +32,7 @@ class Slot:
     name: str = ""
     routine: Routine | None = None
     key: tuple[Any, ...] = ()
-    inputs: "list[Term]" = Factory(list)
+    inputs: list[Term] = Factory(list)
 
 
 class Term(NamedTuple):

@@ -1,8 +1,7 @@
 """A small form of gcc's SSA code: just what the analyses read."""
 
 from collections.abc import Iterator, Mapping
-from types import MappingProxyType
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import networkx
 from attrs import Factory, define
@@ -18,7 +17,7 @@ class Place:
     #: Each as `type.field`, the same in every unit as far as the dumps allow.
     fields: tuple[str, ...] = ()
     #: The subscripts along the path.
-    indexes: "tuple[Operand, ...]" = ()
+    indexes: tuple[Operand, ...] = ()
     #: Seen through another type than its own.
     punned: bool = False
 
@@ -32,7 +31,7 @@ class FunctionName(NamedTuple):
 
 
 #: A number, a string literal, an SSA name, an address, or None for what is not modelled.
-Operand: TypeAlias = int | bytes | str | Address | FunctionName | None
+type Operand = int | bytes | str | Address | FunctionName | None
 
 
 @define(eq=False)
@@ -40,7 +39,7 @@ class Statement:
     """`op` is +, ~, copy, cast, load, store, call, phi, return, if, switch, jump or other."""
 
     op: str
-    node: "Node"
+    node: Node
     result: str | None = None
     operands: tuple[Operand, ...] = ()
     #: What a load reads, a store writes, or a call returns a struct into.
@@ -50,7 +49,7 @@ class Statement:
     #: An `if`'s comparison operator.
     relation: str = ""
     #: A phi's operands, by the node that each comes from.
-    choices: "Mapping[Node, Operand]" = MappingProxyType({})
+    choices: Mapping[Node, Operand] = frozendict()
     line: int = 0
     column: int = 0
 
@@ -61,8 +60,8 @@ class Statement:
 
 @define(eq=False, repr=False)
 class Edge:
-    source: "Node"
-    target: "Node"
+    source: Node
+    target: Node
     #: Which way an `if` went.
     truth: bool | None = None
     #: A switch's inclusive ranges that lead here.
@@ -74,7 +73,7 @@ class Edge:
 class Node:
     """A basic block."""
 
-    routine: "Routine"
+    routine: Routine
     statements: list[Statement] = Factory(list)
     out: list[Edge] = Factory(list)
     into: list[Edge] = Factory(list)

@@ -8,7 +8,7 @@ is unreachable, short of undefined behaviour.
 import heapq
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from coach_plugins.gimple.ir import (
     Address,
@@ -54,8 +54,8 @@ class Known(NamedTuple):
 
 
 #: By SSA name, or by a pointer's SSA name and the fields below it.
-Key: TypeAlias = str | tuple[str, tuple[str, ...]]
-Knowledge: TypeAlias = dict[Key, Known]
+type Key = str | tuple[str, tuple[str, ...]]
+type Knowledge = dict[Key, Known]
 
 
 class Proofs:
@@ -87,7 +87,7 @@ class Proofs:
     def call(self, routine: Routine, arguments: list[Values], known: Knowledge) -> None:
         arguments = (arguments + [ALL] * len(routine.parameters))[: len(routine.parameters)]
         if (before := self.arguments.get(routine)) is not None:
-            arguments = list(map(union, before, arguments))
+            arguments = list(map(union, before, arguments, strict=True))
             known = _either(self.on_entry[routine], known)
             if arguments == before and known is self.on_entry[routine]:
                 return

@@ -1,14 +1,11 @@
 """What lies along the paths of a graph, as bits."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TypeVar
 
 import networkx
 
-T = TypeVar("T", bound=Hashable)
 
-
-def gathered(
+def gathered[T: Hashable](
     order: Sequence[T], onward: Callable[[T], Iterable[T]], own: Callable[[T], int]
 ) -> dict[T, int]:
     """For each vertex, its own bits and those of every vertex that it leads to.
@@ -28,7 +25,7 @@ def gathered(
     return found
 
 
-def closure(graph: Mapping[T, Iterable[T]], own: Callable[[T], int]) -> dict[T, int]:
+def closure[T: Hashable](graph: Mapping[T, Iterable[T]], own: Callable[[T], int]) -> dict[T, int]:
     """`gathered`, for a graph whose vertices are in no useful order."""
     directed: networkx.DiGraph[T] = networkx.DiGraph()
     directed.add_nodes_from(graph)

@@ -2,12 +2,11 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
 
 from coach_plugins.gimple.ir import Edge
 
 #: The least and the greatest value.
-Span: TypeAlias = tuple[int, int]
+type Span = tuple[int, int]
 
 HUGE = 1 << 65
 ANY: Span = (-HUGE, HUGE)

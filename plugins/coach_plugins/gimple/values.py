@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from typing import TypeAlias
 
 from coach_plugins.gimple.spans import ARITHMETIC, HUGE, OPPOSITE, Span, may_hold
 
 #: Disjoint spans, in order.
-Values: TypeAlias = tuple[Span, ...]
+type Values = tuple[Span, ...]
 
 NONE: Values = ()
 ALL: Values = ((-HUGE, HUGE),)

@@ -14,6 +14,7 @@ class Format(StrEnum):
     GZIP = "gzip file"
     BZIP2 = "bzip2 file"
     XZ = "xz file"
+    ZSTD = "zstd file"
     ZIP = "zip archive"
     TAR = "tar archive"
     CAPTURE = "pcap or pcapng capture"
@@ -26,6 +27,7 @@ _SIGNATURES = {
     Format.GZIP: re.compile(rb"\x1f\x8b\x08"),
     Format.BZIP2: re.compile(rb"BZh[1-9]"),
     Format.XZ: re.compile(rb"\xfd7zXZ\0"),
+    Format.ZSTD: re.compile(rb"\x28\xb5\x2f\xfd"),
     Format.ZIP: re.compile(rb"PK(\x03\x04|\x05\x06)"),
     Format.TAR: re.compile(rb".{257}ustar[\0 ]", re.DOTALL),
     Format.CAPTURE: re.compile(
@@ -36,6 +38,7 @@ _SUFFIXES = {
     **dict.fromkeys(("gz", "tgz"), Format.GZIP),
     "bz2": Format.BZIP2,
     "xz": Format.XZ,
+    **dict.fromkeys(("zst", "tzst"), Format.ZSTD),
     "zip": Format.ZIP,
     "tar": Format.TAR,
     **dict.fromkeys(("pcap", "pcapng", "cap"), Format.CAPTURE),
@@ -49,7 +52,6 @@ _FOREIGN = {
     b"GIF89a": "a picture",
     b"%PDF-": "a PDF document",
     b"SQLite format 3": "a database",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it first",
     b"\x04\x22\x4d\x18": "compressed with lz4; unpack it first",
     b"7z\xbc\xaf\x27\x1c": "a 7z archive; unpack it first",
     b"Rar!\x1a\x07": "a RAR archive; unpack it first",

@@ -33,7 +33,7 @@ class Place(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, path: str) -> "Place":
+    def of(cls, path: str) -> Place:
         rest, _, name = os.path.abspath(path).rpartition("/")  # noqa: PTH100 (Path is slow)
         instance, _, folder = rest.rpartition("/")
         return cls(instance, folder, name)

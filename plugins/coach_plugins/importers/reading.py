@@ -7,6 +7,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Mapping
+from compression import zstd
 from functools import partial
 from io import BufferedReader
 from pathlib import Path
@@ -23,6 +24,7 @@ from coach_plugins.importers.fuzzers import (
 from coach_plugins.importers.limits import Allowance, Unusable
 from coach_plugins.importers.members import Member, in_tar, in_zip, on_disk
 from coverage_coach import CoachError, Input, Skipped, Subject, parse_scenario
+lazy from coach_plugins.importers.captures import read_capture  # scapy is slow
 
 Found = list[Input | Skipped]
 
@@ -30,11 +32,12 @@ _DECOMPRESSORS: Mapping[Format, Callable[[IO[bytes]], Any]] = {
     Format.GZIP: gzip.open,
     Format.BZIP2: bz2.open,
     Format.XZ: lzma.open,
+    Format.ZSTD: zstd.open,
 }
 #: zipfile raises the last two for methods that it lacks and for impossible offsets and names.
 _DAMAGE = (
     *(OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
-    *(NotImplementedError, ValueError),
+    *(zstd.ZstdError, NotImplementedError, ValueError),
 )
 
 
@@ -84,7 +87,7 @@ class _Reader:
             format = Format.RAW if place.is_named_by_fuzzer else format_of(head, place.name)
             whole = partial(self._whole, member, stream)
             match format:
-                case Format.GZIP | Format.BZIP2 | Format.XZ:
+                case Format.GZIP | Format.BZIP2 | Format.XZ | Format.ZSTD:
                     inner = Member(name, None, partial(_DECOMPRESSORS[format], stream))
                     bare_name = place.name.rpartition(".")[0] or place.name
                     return self._read(inner, place._replace(name=bare_name), layers + 1)
@@ -94,8 +97,6 @@ class _Reader:
                     members = in_zip(name, whole(limits.MAX_FILE_BYTES), self._allowance)
                     return self.read_all(members, layers + 1)
                 case Format.CAPTURE:
-                    from coach_plugins.importers.captures import read_capture  # scapy is slow
-
                     return read_capture(name, whole(limits.MAX_FILE_BYTES), self._subject)
                 case Format.SCENARIO:
                     return [self._scenario(name, whole(limits.MAX_SCENARIO_BYTES))]

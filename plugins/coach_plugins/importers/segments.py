@@ -68,7 +68,7 @@ class Dissector:
             port, to_port, sequence, acknowledged, words, flags = _TCP_HEADER.unpack_from(
                 packet.payload
             )
-        except (struct.error, IndexError):  # it ends inside a header
+        except struct.error, IndexError:  # it ends inside a header
             return None
         source, destination = (packet.source, port), (packet.destination, to_port)
         payload = packet.payload[(words >> 4) * 4 :]

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import Any
 
 from attrs import define, field
 
 from coverage_coach import Accept, Ending, Execution, Grammar, Message, Open, Reply, Scenario, Send
 
 #: (step, connection, kind), then the fields if there are any, then the count if it is repeated.
-Said: TypeAlias = tuple[Any, ...]
+type Said = tuple[Any, ...]
 
 CLOSED = "closed"
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from coverage_coach import CampaignReader, CoachError, Subject, hookimpl
+lazy from coach_plugins.report.writing import write_report
 
 REPORT_FILE = "report.html"
 
 
 @hookimpl
 def coach_finish(campaign: CampaignReader, subject: Subject) -> Iterator[str]:
-    from coach_plugins.report.writing import write_report
-
     destination = campaign.folder / REPORT_FILE
     try:
         write_report(campaign, destination, subject)

@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from coach_plugins.scope.places import line_indexes
 from coverage_coach import (
@@ -15,9 +14,8 @@ from coverage_coach import (
     match_file,
     source_lines,
 )
-
-if TYPE_CHECKING:
-    from coach_plugins.scope.reports import FileReport
+lazy from coach_plugins.scope.mismatch import first_mismatch
+lazy from coach_plugins.scope.reports import FileReport, read_report
 
 
 @hookimpl
@@ -35,11 +33,8 @@ def coach_exclude(settings: Settings, subject: Subject) -> Iterator[Exclusion]:
 
 def _reports_by_file(
     path: Path, subject: Subject, indexes: Mapping[str, Mapping[int, int]]
-) -> "dict[str, FileReport]":
+) -> dict[str, FileReport]:
     """Files that this build lacks, such as tests and system headers, are left out."""
-    from coach_plugins.scope.mismatch import first_mismatch
-    from coach_plugins.scope.reports import FileReport, read_report
-
     reports = read_report(path)
     merged: dict[str, FileReport] = {}
     for report in reports:

@@ -39,7 +39,7 @@ class FileReport:
         taken = self.branches.setdefault(number, {})
         taken[branch] = taken.get(branch, False) or count > 0
 
-    def absorb(self, other: "FileReport") -> None:
+    def absorb(self, other: FileReport) -> None:
         for number, ran in other.lines.items():
             self.add_line(number, ran, other.checksums.get(number))
         for number, branches in other.branches.items():
@@ -58,7 +58,7 @@ def read_report(path: Path) -> list[FileReport]:
             files = list(_cobertura(text) if text.startswith("<") else _lcov(text))
     except (ValueError, OverflowError, ElementTree.ParseError, RecursionError) as error:
         raise CoachError(f"--coverage {path}: truncated or damaged: {error}") from None
-    except (KeyError, TypeError, IndexError, AttributeError):
+    except KeyError, TypeError, IndexError, AttributeError:
         files = []
     if not any(file.lines for file in files):
         raise CoachError(f"--coverage {path}: not a {_FORMATS} report with counts for single lines")
@@ -95,7 +95,7 @@ def _lcov(text: str) -> Iterator[FileReport]:
         else:
             try:
                 _add_lcov_row(file, key, fields)
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 raise ValueError(f"line {number} is not a valid {key} record") from None
     if file:
         raise ValueError(f"it ends within the record for {file.path}")

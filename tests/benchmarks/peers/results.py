@@ -73,5 +73,5 @@ class Result:
         path.write_text(json.dumps(cattrs.unstructure(self), indent=1))
 
     @classmethod
-    def load(cls, path: Path) -> "Result":
+    def load(cls, path: Path) -> Result:
         return cattrs.structure(json.loads(path.read_text()), cls)

@@ -7,6 +7,7 @@ import os
 import struct
 import tarfile
 import zipfile
+from compression import zstd
 from random import Random
 
 import pytest
@@ -39,9 +40,9 @@ def as_tar(files):
     return out.getvalue()
 
 
-def as_zip(files):
+def as_zip(files, method=zipfile.ZIP_DEFLATED):
     out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(out, "w", method) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return out.getvalue()
@@ -79,6 +80,8 @@ def test_an_aflnet_folder_gives_each_input_once(imported, tmp_path):
         as_tar,
         as_zip,
         lambda files: gzip.compress(as_tar(files)),
+        lambda files: zstd.compress(as_tar(files)),
+        lambda files: as_zip(files, zipfile.ZIP_ZSTANDARD),
         lambda files: bz2.compress(as_tar(files)),
         lambda files: lzma.compress(as_tar({f"./{name}": files[name] for name in files})),
         lambda files: as_zip({name.replace("/", "\\"): files[name] for name in files}),
@@ -130,7 +133,8 @@ def test_random_client_bytes_are_taken_as_they_are(imported, tmp_path, seed):
         ("notes.md", "Café notes\n".encode("utf-16"), "text"),
         ("notes", "Notes from the café, in Latin-1\n".encode("latin-1"), "text"),
         ("shot", b"\x89PNG\r\n\x1a\n\0\0", "a picture"),
-        ("more.zst", b"\x28\xb5\x2f\xfd\0", "zstd"),
+        ("more.lz4", b"\x04\x22\x4d\x18\0", "lz4"),
+        ("cut.zst", zstd.compress(CONNECT)[:-4], "truncated"),
         ("fake.pcap", CONNECT, "not a pcap"),
         ("report.json", b'{"files": []}', "unknown key 'files'"),
         ("cut.json", b'{"launch": {', "not valid JSON"),
@@ -155,7 +159,16 @@ def test_a_tar_that_is_cut_anywhere_is_noticed(imported, tmp_path, size):
     assert not found.inputs and "truncated" in found.skipped["cut.tar"]
 
 
-@pytest.mark.parametrize("pack", [as_zip, as_tar, lambda files: gzip.compress(as_tar(files))])
+@pytest.mark.parametrize(
+    "pack",
+    [
+        as_zip,
+        as_tar,
+        lambda files: gzip.compress(as_tar(files)),
+        lambda files: zstd.compress(as_tar(files)),
+        lambda files: as_zip(files, zipfile.ZIP_ZSTANDARD),
+    ],
+)
 def test_no_damage_to_an_archive_escapes_as_an_error(imported, tmp_path, pack):
     rng, whole, noticed = Random(0), pack({"a": CONNECT * 9, "b": PING * 99}), 0
     for _ in range(150):

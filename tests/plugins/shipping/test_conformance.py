@@ -1,7 +1,6 @@
 """The built-in plugins run the suites that anyone else's do."""
 
 from pathlib import Path
-from types import MappingProxyType
 
 import pytest
 
@@ -56,12 +55,12 @@ class TestTheLlmPlanner(testing.PlannerSuite):
     """Its builder needs a worker and an endpoint, and has tests of its own."""
 
     kind, name = "builder", "llm"
-    settings = MappingProxyType({"url": "http://127.0.0.1/v1", "model": "m", "after": 0})
+    settings = frozendict({"url": "http://127.0.0.1/v1", "model": "m", "after": 0})
 
 
 class TestFileImporter(OnTheBroker, testing.ImporterSuite):
     name = "files"
-    samples = MappingProxyType({"ping.raw": bytes.fromhex("100d00044d5154540402003c000161c000")})
+    samples = frozendict({"ping.raw": bytes.fromhex("100d00044d5154540402003c000161c000")})
 
 
 class TestScopes(testing.ScopeSuite):

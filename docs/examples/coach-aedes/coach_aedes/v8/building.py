@@ -65,7 +65,7 @@ def _installed(packages: list[str]) -> Path:
 
 def _run(*command: str | Path) -> str:
     if not shutil.which(command[0]):
-        raise CoachError(f"{command[0]} is not installed; this target needs Node.js 20 or newer")
+        raise CoachError(f"{command[0]} is not installed; this target needs Node.js 26 or newer")
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         causes = [line for line in done.stderr.splitlines() if "error" in line.lower()]

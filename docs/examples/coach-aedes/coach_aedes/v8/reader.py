@@ -20,7 +20,7 @@ class V8Reader:
     def program(self, build: Build) -> Program:
         return _model(build.folder).program
 
-    def meter(self, build: Build, command: Sequence[str]) -> "V8Meter":
+    def meter(self, build: Build, command: Sequence[str]) -> V8Meter:
         return V8Meter(_model(build.folder).probes)
 
 

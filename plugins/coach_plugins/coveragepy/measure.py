@@ -34,6 +34,8 @@ def main() -> None:
     data_file = _new_file(folder, DATA_PREFIX) if folder and not next_play else None
     pattern = re.sub(r"[][*?]", "?", root) + "/*"
     measurement = coverage.Coverage(data_file, branch=True, config_file=False, include=pattern)
+    # The default core parses each file that runs, which every forked play would do again.
+    measurement.set_option("run:core", "ctrace")
     # The script's own imports of other libraries come first, and are quicker untraced.
     server = runpy.run_path(script)
     measurement.start()

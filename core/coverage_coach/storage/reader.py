@@ -203,5 +203,6 @@ class CampaignReader:
         if stored and stored["shape"] != shape_of(subject.program):
             raise CoachError(
                 f"the campaign in {self.folder} was made for another build of this source (other "
-                "--build-arg values or another compiler); choose another --campaign for this one"
+                "--build-arg values, or another compiler or interpreter); choose another "
+                "--campaign for this one"
             )

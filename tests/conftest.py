@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from filelock import FileLock
 
 from coverage_coach.composing.composition import Composition
 
@@ -67,11 +68,18 @@ def coach_in():
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory, mosquitto):
+def finished(tmp_path_factory, mosquitto, worker_id):
     """A short campaign on the real broker. Tests only read it."""
-    coach = Coach(tmp_path_factory.mktemp("finished") / "campaign")
-    # A budget in executions gives the same campaign on a slow machine as on a fast one.
-    coach.summary = coach("run", "mosquitto", "--executions", "25000", "--jobs", "1").stdout
+    own = tmp_path_factory.getbasetemp()
+    shared = own if worker_id == "master" else own.parent
+    original, summary = Coach(shared / "finished"), shared / "summary"
+    with FileLock(shared / "finished.lock"):
+        if not summary.exists():
+            # A budget in executions gives the same campaign on a slow machine as on a fast one.
+            budget = ("--executions", "25000", "--jobs", "1")
+            summary.write_text(original("run", "mosquitto", *budget).stdout)
+    coach = Coach(original.campaign.copy(tmp_path_factory.mktemp("finished") / "campaign"))
+    coach.summary = summary.read_text()
     return coach
 
 

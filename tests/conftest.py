@@ -72,13 +72,12 @@ def finished(tmp_path_factory, mosquitto, worker_id):
     """A short campaign on the real broker. Tests only read it."""
     own = tmp_path_factory.getbasetemp()
     shared = own if worker_id == "master" else own.parent
-    original, summary = Coach(shared / "finished"), shared / "summary"
+    coach, summary = Coach(shared / "finished"), shared / "summary"
     with FileLock(shared / "finished.lock"):
         if not summary.exists():
             # A budget in executions gives the same campaign on a slow machine as on a fast one.
             budget = ("--executions", "25000", "--jobs", "1")
-            summary.write_text(original("run", "mosquitto", *budget).stdout)
-    coach = Coach(original.campaign.copy(tmp_path_factory.mktemp("finished") / "campaign"))
+            summary.write_text(coach("run", "mosquitto", *budget).stdout)
     coach.summary = summary.read_text()
     return coach
 
